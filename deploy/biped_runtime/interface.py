@@ -1,0 +1,110 @@
+"""What goes into a policy's network and what comes out of it.
+
+Every function takes an array namespace `xp` and any leading batch axes. The robot calls them
+with NumPy and training with `jax.numpy`, so the two cannot lay their inputs out differently.
+"""
+
+import math
+from typing import Any, Dict, Mapping, NamedTuple, Optional, Tuple
+
+Array = Any
+
+# A reading's length; None stands for one number a joint.
+READING_SIZES: Dict[str, Optional[int]] = {
+    "gyro": 3,
+    "gravity": 3,
+    "command": 3,
+    "joint_positions": None,
+    "joint_velocities": None,
+    "torso_position": 3,
+    "torso_quaternion": 4,
+    "torso_velocity": 3,
+}
+CONTEXT_SIZE = 5
+STANDING_BELOW = 1e-3  # a command with no larger component means "stand"
+
+
+class Interface(NamedTuple):
+    """A policy's inputs and its map from actions in [-1, 1] to joint targets in radians."""
+
+    inputs: Tuple[str, ...]  # the readings in one frame, in order
+    history: int  # frames that the network sees
+    gait_ticks: int  # control steps in a left-right cycle; even
+    home_pose: Array  # (joints,)
+    action_matrix: Array  # (actions, joints)
+    swing_poses: Array  # (2, joints): what the clock adds at the top of each leg's swing
+    lower: Array  # (joints,): no target is smaller
+    upper: Array
+    command_low: Array  # (3,): the commands that training covered
+    command_high: Array
+
+
+class Memory(NamedTuple):
+    """What a policy carries from one step to the next."""
+
+    history: Array  # (history, frame size), oldest first
+    action: Array
+    tick: Array  # of the gait clock
+    fresh: Array  # nothing has been observed yet
+
+
+def reading_size(interface: Interface, name: str) -> int:
+    return READING_SIZES[name] or len(interface.home_pose)
+
+
+def frame_size(interface: Interface) -> int:
+    readings = sum(reading_size(interface, name) for name in interface.inputs)
+    return readings + len(interface.action_matrix)
+
+
+def blank_memory(xp: Any, interface: Interface, batch: Tuple[int, ...] = ()) -> Memory:
+    return Memory(
+        history=xp.zeros(batch + (interface.history, frame_size(interface)), xp.float32),
+        action=xp.zeros(batch + (len(interface.action_matrix),), xp.float32),
+        tick=xp.zeros(batch, xp.int32),
+        fresh=xp.ones(batch, bool),
+    )
+
+
+def observe(
+    xp: Any, interface: Interface, memory: Memory, readings: Mapping[str, Array]
+) -> Tuple[Memory, Array]:
+    """Adds a frame to the history and advances the clock. Also returns the context.
+
+    A frame is the readings, then the previous action; the first one fills the whole history.
+    The context is the command, then the clock's sine and cosine.
+    """
+    parts = [readings[name] for name in interface.inputs] + [memory.action]
+    frame = xp.concatenate(parts, axis=-1)[..., None, :]
+    shifted = xp.concatenate([memory.history[..., 1:, :], frame], axis=-2)
+    history = xp.where(memory.fresh[..., None, None], frame, shifted)
+
+    command = xp.clip(readings["command"], interface.command_low, interface.command_high)
+    # The clock rests only with both feet down, so no leg jumps when the command changes.
+    mid_step = memory.tick % (interface.gait_ticks // 2) != 0
+    running = mid_step | (xp.abs(command).max(axis=-1) > STANDING_BELOW)
+    tick = (memory.tick + running) % interface.gait_ticks
+    angle = _angle(xp, interface, tick)
+    clock = xp.stack([xp.sin(angle), xp.cos(angle)], axis=-1)
+    context = xp.concatenate([command, clock], axis=-1)
+    return Memory(history, memory.action, tick, xp.zeros_like(memory.fresh)), context
+
+
+def swing(xp: Any, interface: Interface, tick: Array) -> Array:
+    """How far each leg (left, right) is into its lift: a half sine from 0 to 1 and back."""
+    wave = xp.sin(_angle(xp, interface, tick))
+    return xp.maximum(xp.stack([wave, -wave], axis=-1), 0)
+
+
+def act(xp: Any, interface: Interface, memory: Memory, action: Array) -> Tuple[Memory, Array]:
+    """Remembers the action and returns its joint targets."""
+    targets = (
+        interface.home_pose
+        + action @ interface.action_matrix
+        + swing(xp, interface, memory.tick) @ interface.swing_poses
+    )
+    return memory._replace(action=action), xp.clip(targets, interface.lower, interface.upper)
+
+
+def _angle(xp: Any, interface: Interface, tick: Array) -> Array:
+    return xp.asarray(tick, xp.float32) * xp.float32(2 * math.pi / interface.gait_ticks)

@@ -1,0 +1,69 @@
+"""A trained policy: readings in, joint targets out."""
+
+from typing import Any, Dict, List, Mapping, Optional
+
+import numpy as np
+
+from biped_runtime import interface as io
+from biped_runtime import policy_file
+from biped_runtime.network import Network, forward
+from biped_runtime.policy_file import PolicyError
+
+
+class Policy:
+    """Call `reset()`, then `step(readings)` at `control_hz`.
+
+    `about` holds `task`, `robot`, `joint_names`, `control_hz`, `training` and `verdict`.
+    """
+
+    def __init__(self, about: Dict[str, Any], interface: io.Interface, network: Network) -> None:
+        self.about = about
+        self.interface = interface
+        self.network = network
+        self.joint_names: List[str] = list(about["joint_names"])
+        self.control_hz: float = about["control_hz"]
+        self.sensors: List[str] = list(interface.inputs)
+        self.home_pose = np.array(interface.home_pose, np.float64)
+        self._memory: Optional[io.Memory] = None
+
+    @classmethod
+    def load(cls, path: Any) -> "Policy":
+        return cls(*policy_file.read(path))
+
+    def save(self, path: Any) -> None:
+        policy_file.write(path, self.about, self.interface, self.network)
+
+    @property
+    def passed(self) -> bool:
+        """Whether the policy passed its test. One that was never judged has not."""
+        return (self.about.get("verdict") or {}).get("passed") is True
+
+    def reset(self) -> None:
+        """Forgets the history and restarts the gait clock."""
+        self._memory = None
+
+    def step(self, readings: Mapping[str, Any]) -> io.Array:
+        """Joint targets in radians, in the order of `joint_names`.
+
+        Without a `command`, the policy gets the one nearest to standing that it was trained on.
+        Leading axes on the readings run that many robots at once.
+        """
+        checked = {name: self._reading(readings, name) for name in self.sensors}
+        batch = checked[self.sensors[0]].shape[:-1]
+        command = self._reading(readings, "command") if "command" in readings else np.float32(0)
+        checked["command"] = np.broadcast_to(command, batch + (3,))
+        if self._memory is None:
+            self._memory = io.blank_memory(np, self.interface, batch)
+        memory, context = io.observe(np, self.interface, self._memory, checked)
+        action = forward(self.network, memory.history, context)
+        self._memory, targets = io.act(np, self.interface, memory, action)
+        return targets.astype(np.float64)
+
+    def _reading(self, readings: Mapping[str, Any], name: str) -> io.Array:
+        if name not in readings:
+            raise PolicyError(f"this policy needs the reading '{name}'")
+        value = np.asarray(readings[name], np.float32)
+        size = io.reading_size(self.interface, name)
+        if value.shape[-1:] != (size,) or not np.isfinite(value).all():
+            raise PolicyError(f"the reading '{name}' must be {size} finite numbers")
+        return value

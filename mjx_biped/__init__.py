@@ -1,0 +1,1 @@
+"""Teach a cheap biped to walk."""
