@@ -1,0 +1,99 @@
+"""What all algorithms share: their state, their signature, and one step of descent."""
+
+import importlib
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, cast
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from mjx_biped.agents.observation import Observation
+from mjx_biped.agents.replay import Batch
+from mjx_biped.pytrees import trace_settings
+from mjx_biped.settings.learning import Agent
+
+trace_settings(Agent, ("actor_layers", "critic_layers", "atoms", "n_step", "action_samples"))
+Metrics = dict[str, Array]
+
+
+class Net(NamedTuple):
+    params: Any
+    target: Any
+    optimizer: Any
+
+
+class Learner(NamedTuple):
+    actor: Net
+    critic: Net
+    duals: Net | None = None  # logarithms of temperatures and multipliers
+
+
+class Now(NamedTuple):
+    """The settings, and where training stands."""
+
+    settings: Agent
+    actions: int
+    lowest_reward: Any
+    highest_reward: Any
+    progress: Any = 0.0  # from 0 to 1
+    learning: Any = True  # false while replay warms up
+
+    @property
+    def return_range(self) -> tuple[Array, Array]:
+        horizon = 1 / (1 - self.settings.gamma)
+        return self.lowest_reward * horizon, self.highest_reward * horizon
+
+
+class Algorithm(Protocol):
+    def init(self, now: Now, observation: Observation, key: Array) -> Learner: ...
+
+    def act(self, now: Now, learner: Learner, observation: Observation, noise: Array) -> Array:
+        """An exploring action for each robot, from standard normal `noise`."""
+
+    def update(
+        self, now: Now, learner: Learner, batch: Batch, key: Array, actor_too: bool
+    ) -> tuple[Learner, Metrics]: ...
+
+
+def algorithm(name: str) -> Algorithm:
+    return cast(Algorithm, importlib.import_module(f"mjx_biped.agents.{name}"))
+
+
+def _adamw(rate: Any, weight_decay: Any) -> optax.GradientTransformation:
+    return optax.adamw(rate, b1=0.9, b2=0.95, weight_decay=weight_decay)
+
+
+def new_net(params: Any) -> Net:
+    return Net(params, jax.tree.map(jnp.copy, params), _adamw(0.0, 0.0).init(params))
+
+
+def step(now: Now, net: Net, gradients: Any, dual: bool = False) -> Net:
+    """One AdamW step; the target follows."""
+    settings = now.settings
+    cosine = (1 + jnp.cos(jnp.pi * now.progress)) / 2
+    share = settings.final_rate_share + (1 - settings.final_rate_share) * cosine
+    rate = now.learning * (settings.dual_rate if dual else settings.learning_rate * share)
+    adamw = _adamw(rate, 0.0 if dual else settings.weight_decay)
+    updates, optimizer = adamw.update(gradients, net.optimizer, net.params)
+    params = optax.apply_updates(net.params, updates)
+    return Net(params, optax.incremental_update(params, net.target, settings.tau), optimizer)
+
+
+def descend(
+    now: Now, net: Net, loss: Callable[[Any], tuple[Array, Metrics]]
+) -> tuple[Net, Metrics]:
+    gradients, metrics = jax.grad(loss, has_aux=True)(net.params)
+    return step(now, net, gradients), metrics
+
+
+def average(batch: Batch, values: Array) -> Array:
+    """Over the batch's real transitions, which lie along the first axis."""
+    weight = batch.weight.reshape(-1, *[1] * (values.ndim - 1))
+    return (weight * values).sum(0) / jnp.maximum(batch.weight.sum(), 1)
+
+
+def saturation(now: Now, pre_tanh: Array) -> Array:
+    """Keeps the actor off the flat ends of the tanh, where it would get no gradient."""
+    return now.settings.saturation_penalty * jnp.square(pre_tanh).mean(-1)

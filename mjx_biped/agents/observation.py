@@ -1,0 +1,61 @@
+"""An observation, its mirror image, and its running normalization."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+VARIANCE_FLOOR = 1e-5
+
+
+class Observation(NamedTuple):
+    """Also holds one value for each entry of an observation, such as its mean."""
+
+    history: Any  # (frames, frame size), oldest first
+    context: Any
+    privileged: Any  # for the critic alone
+
+
+class Moments(NamedTuple):
+    """Of the newest frame, the context and the privileged part."""
+
+    count: Array
+    mean: Observation
+    variance: Observation
+
+
+def reflect(x: Array, mirror: Any) -> Array:
+    order, signs = mirror
+    return x[..., order] * signs
+
+
+def no_moments(sample: Observation) -> Moments:
+    zeros = Observation(*(jnp.zeros(x.shape[-1]) for x in sample))
+    return Moments(jnp.zeros(()), zeros, jax.tree.map(jnp.ones_like, zeros))
+
+
+def add_to_moments(moments: Moments, batch: Observation, mirrors: Observation | None) -> Moments:
+    """With `mirrors`, each observation also counts as its mirror image."""
+    batch = batch._replace(history=batch.history[:, -1])
+    share = 1 / (moments.count + 1)
+    means, variances = [], []
+    for i, x in enumerate(batch):
+        offset = x - moments.mean[i]
+        shift, square = offset.mean(0), jnp.square(offset).mean(0)
+        if mirrors is not None:
+            shift = (shift + reflect(shift, mirrors[i])) / 2
+            square = (square + jnp.abs(reflect(square, mirrors[i]))) / 2
+        means.append(moments.mean[i] + share * shift)
+        variance = (1 - share) * moments.variance[i] + share * square - jnp.square(share * shift)
+        variances.append(jnp.maximum(variance, 0))
+    return Moments(moments.count + 1, Observation(*means), Observation(*variances))
+
+
+def scales(moments: Moments, frame_relevance: Any) -> Observation:
+    scale = jax.tree.map(lambda x: jax.lax.rsqrt(x + VARIANCE_FLOOR), moments.variance)
+    return scale._replace(history=scale.history * frame_relevance)
+
+
+def normalize(observation: Observation, mean: Observation, scale: Observation) -> Observation:
+    return jax.tree.map(lambda x, m, s: (x - m) * s, observation, mean, scale)

@@ -1,0 +1,118 @@
+"""A run's whole configuration, and the layers that it is built from."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import tomli_w
+from pydantic import Field, model_validator
+
+from mjx_biped.errors import UserError, unknown
+from mjx_biped.settings import presets
+from mjx_biped.settings.base import (
+    Count,
+    Positive,
+    Section,
+    Table,
+    Whole,
+    check,
+    check_version,
+    merge,
+    read_toml,
+)
+from mjx_biped.settings.learning import Agent, Loop
+from mjx_biped.settings.robot import Robot, load_robot
+from mjx_biped.settings.task import Actions, Commands, Env, Pushes, Randomization, Term
+
+VERSION = 1
+
+
+class Config(Section):
+    """The run."""
+
+    algo: Literal["ddpg", "d4pg", "sac", "mpo"] = "d4pg"
+    """The algorithm."""
+    task: Literal["walk", "flat"] = "walk"
+    """The task, which sets the defaults of everything below."""
+    seed: Annotated[Whole, Field(lt=2**31)] = 0
+    """Seed of everything random in training."""
+    steps: Count | None = None
+    """Budget in control steps, over all robots. The default follows the hardware."""
+    minutes: Positive | None = None
+    """Budget in wall-clock time for the whole command, with the schedules fitted to it."""
+    backend: Literal["auto", "mjx", "cpu"] = "auto"
+    """The physics: MJX on an accelerator, and threaded C MuJoCo without one."""
+    network: Literal["mlp"] = "mlp"
+    """The actor's architecture."""
+    wandb: bool = False
+    """Also log to Weights & Biases."""
+    init_from: str | None = None
+    """A run whose networks this one starts from, such as for a changed robot."""
+    agent: Agent = Agent()
+    loop: Loop = Loop()
+    env: Env = Env()
+    actions: Actions = Actions()
+    commands: Commands = Commands()
+    pushes: Pushes = Pushes()
+    randomization: Randomization = Randomization()
+    reward: dict[str, Term]
+    robot: Robot
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.steps and self.minutes:
+            raise ValueError("give a budget in steps or in minutes, not both")
+        if not any(term.weight > 0 for term in self.reward.values()):
+            raise ValueError("no reward term has a positive weight")
+        return self
+
+    def toml(self) -> str:
+        return tomli_w.dumps({"version": VERSION, **self.table()}, multiline_strings=True)
+
+
+def read_layer(path: Path) -> Table:
+    """A settings file, with the paths in it taken from its own folder."""
+    layer = read_toml(path)
+    check_version(layer.get("version", VERSION), VERSION, path)
+    return anchor(layer, path.parent)
+
+
+def anchor(layer: Table, folder: Path) -> Table:
+    """Makes a layer independent of the folder that its paths start from."""
+    layer = merge({}, layer)
+    if isinstance(layer.get("robot"), str):
+        layer["robot"] = load_robot(layer["robot"], folder).table()
+    if isinstance(layer.get("init_from"), str):
+        layer["init_from"] = str((folder / layer["init_from"]).resolve())
+    terms = layer.get("reward")
+    for name, term in terms.items() if isinstance(terms, dict) else ():
+        if isinstance(term, dict) and isinstance(term.get("file"), str):
+            file = str((folder / term["file"]).resolve())
+            layer = merge(layer, {"reward": {name: {"file": file}}})
+    return layer
+
+
+def resolve(*layers: Table) -> Config:
+    """Presets for the chosen task and algorithm, then each layer over the one before."""
+    task, algo = (_last(layers, name) for name in ("task", "algo"))
+    for kind, name, known in (("task", task, presets.TASKS), ("algorithm", algo, presets.ALGOS)):
+        if name not in known:
+            raise unknown(kind, name, known)
+    table = anchor(presets.preset(task, algo), Path())
+    for layer in layers:
+        layer = dict(layer)
+        if layer.pop("version", None) and "reward" in layer and "robot" in layer:
+            # A run's own file is complete: later changes to the presets must not reach it.
+            if layer.get("task") != task:
+                raise UserError(f"these settings are from a '{layer.get('task')}' run, not '{task}'")
+            table = {}
+        if layer.keys() & {"steps", "minutes"}:
+            table = {key: table[key] for key in table.keys() - {"steps", "minutes"}}
+        if isinstance(layer.get("robot"), dict) and "mjcf" in layer["robot"]:
+            table.pop("robot", None)
+        table = merge(table, layer)
+    return check(Config, table)
+
+
+def _last(layers: tuple[Table, ...], name: str) -> str:
+    values = [Config.model_fields[name].default, *(x[name] for x in layers if name in x)]
+    return str(values[-1])

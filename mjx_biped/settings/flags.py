@@ -1,0 +1,71 @@
+"""A command-line flag for every setting."""
+
+import argparse
+import collections
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from mjx_biped.errors import unknown
+from mjx_biped.settings.base import Section, Table, nest
+from mjx_biped.settings.config import Config, anchor
+
+OPEN_TABLES = ("--reward.", "--robot.")  # their keys are the user's, so no list of them exists
+HELP = (
+    "Defaults shown are those of `walk`. Reward terms take --reward.NAME.weight, .sharpness, "
+    ".ease-in and .file; a robot file's entries take --robot.NAME, such as --robot.supply-v 6."
+)
+
+
+def parse(
+    parser: argparse.ArgumentParser, argv: list[str]
+) -> tuple[argparse.Namespace, list[Table]]:
+    """The parser's own options, and the layers of settings that the other flags give."""
+    own = vars(parser.parse_known_args([a for a in argv if a not in ("-h", "--help")])[0])
+    parser.epilog = HELP
+    flags = ["--" + name.replace("_", "-") for name in own] + ["--robot"]
+    parser.add_argument(
+        "--robot", metavar="FILE", help="a robot file, or the profile rds3225 or thesis"
+    )
+    flags += _add_section(parser, Config, "")
+    for flag in {word.split("=")[0] for word in argv if word.startswith(OPEN_TABLES)}:
+        parser.add_argument(flag, help=argparse.SUPPRESS)
+
+    options, rest = parser.parse_known_args(argv)
+    if rest:
+        raise unknown("option", rest[0].split("=")[0], flags)
+    given = {k: v for k, v in vars(options).items() if k not in own and v is not None}
+    robot = {"robot": given.pop("robot")} if "robot" in given else {}
+    return options, [anchor(layer, Path()) for layer in (robot, nest(given)) if layer]
+
+
+def full_name(name: str) -> str:
+    """`gamma` is short for `agent.gamma`, wherever only one section has that name."""
+    name = name.replace("-", "_")
+    matches = [full for full in Config.names() if full.rpartition(".")[2] == name]
+    return matches[0] if len(matches) == 1 else name
+
+
+def _add_section(parser: argparse.ArgumentParser, section: type[Section], prefix: str) -> list[str]:
+    group = parser.add_argument_group(prefix.rstrip(".") or "run", section.__doc__)
+    leaves = collections.Counter(name.rpartition(".")[2] for name in Config.names())
+    added = []
+    for name, field in section.model_fields.items():
+        if isinstance(field.default, Section):
+            added += _add_section(parser, type(field.default), f"{name}.")
+        elif not field.is_required():
+            spellings = dict.fromkeys([name] * (leaves[name] == 1) + [prefix + name])
+            flags = ["--" + spelling.replace("_", "-") for spelling in spellings]
+            group.add_argument(*flags, dest=prefix + name, **_shape(field))
+            added += flags
+    return added
+
+
+def _shape(field: Any) -> Table:
+    default = field.default
+    shown = " ".join(map(str, default)) if isinstance(default, tuple) else default
+    text = field.description + ("" if default is None else f" Default: {shown}")
+    if isinstance(default, bool):
+        return {"action": argparse.BooleanOptionalAction, "help": text}
+    choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else "X"
+    nargs = "+" if isinstance(default, tuple) else None
+    return {"nargs": nargs, "metavar": "|".join(choices), "help": text}

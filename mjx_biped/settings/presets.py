@@ -1,0 +1,78 @@
+"""What each task and algorithm changes in the default settings."""
+
+from mjx_biped.settings.base import Table, merge
+from mjx_biped.settings.task import Randomization
+
+
+def _terms(**terms: tuple[float, float]) -> Table:
+    return {name: {"weight": w, "sharpness": s} for name, (w, s) in terms.items()}
+
+
+# (weight, sharpness), as published. The thesis score always uses these.
+THESIS_REWARD = _terms(
+    alive=(0.001, 1),
+    velocity=(0.15, 5),
+    torque=(0.01, 0.02),
+    action_difference=(0.01, 0.02),
+    base_acceleration=(0.05, 0.01),
+    yaw=(0.02, 30),
+    pitch_roll=(0.04, 30),
+    feet_orientation=(0.3, 30),
+    torso_centring=(0.1, 20),
+    foot_contact=(1.5, 1),
+    fall=(0.05, 1),
+    height=(0, 20),
+)
+PUBLISHED_REWARDS = {"flat": THESIS_REWARD}
+
+WALK: Table = {
+    "robot": "rds3225",
+    "reward": _terms(
+        alive=(0.05, 1),
+        speed=(0.3, 8),
+        turn=(0.15, 2.5),
+        tracking=(0.5, 1),
+        foot_height=(0.5, 40),
+        upright=(0.05, 10),
+        smooth_actions=(0.05, 10),
+        level_feet=(0.05, 5),
+        straight_hips=(0.05, 10),
+        feet_close=(-0.2, 80),
+    ),
+}
+
+FLAT: Table = {
+    "robot": "thesis",
+    "env": {
+        "control_hz": 100,
+        "substeps": 1,
+        "episode_steps": 1000,
+        "history": 1,
+        "inputs": [
+            "torso_position",
+            "torso_quaternion",
+            "joint_positions",
+            "torso_velocity",
+            "gyro",
+            "joint_velocities",
+        ],
+    },
+    "commands": {
+        "forward_m_s": [0.5, 0.5],
+        "sideways_m_s": [0, 0],
+        "turn_rad_s": [0, 0],
+        "standing_share": 0,
+        "zero_share": 0,
+        "change_hz": 0,
+    },
+    "pushes": {"push_m_s": 0},
+    "randomization": Randomization.none().table(),
+    "reward": THESIS_REWARD,
+}
+
+TASKS: dict[str, Table] = {"walk": WALK, "flat": FLAT}
+ALGOS: dict[str, Table] = {"ddpg": {}, "d4pg": {}, "sac": {}, "mpo": {}}
+
+
+def preset(task: str, algo: str) -> Table:
+    return merge(TASKS[task], ALGOS[algo])

@@ -1,0 +1,95 @@
+"""A robot file: what a builder can measure, and the MJCF that goes with it."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from mjx_biped.errors import UserError, unknown
+from mjx_biped.settings.base import (
+    Number,
+    Positive,
+    Section,
+    Size,
+    check,
+    check_version,
+    read_text,
+    read_toml,
+)
+
+VERSION = 1
+_PACKAGE = Path(__file__).parents[1]
+# Package data in a wheel; beside the package in a checkout.
+MODELS = next(p for p in (_PACKAGE / "robot_model", _PACKAGE.parent / "robot_model") if p.is_dir())
+PROFILES = {"rds3225": MODELS / "biped.toml", "thesis": MODELS / "thesis.toml"}
+
+
+class ServoType(Section):
+    volts: tuple[Positive, ...] = Field(min_length=1)
+    stall_torque_nm: tuple[Positive, ...]
+    no_load_speed_rad_s: tuple[Positive, ...]
+    gain_nm_rad: Positive
+    armature_kg_m2: Positive
+    friction_nm: Size
+    dead_band_deg: Size = 0.0
+    backlash_deg: Size = 0.0
+    pulse_step_deg: Size = 0.0
+
+    @model_validator(mode="after")
+    def _one_figure_a_voltage(self) -> Self:
+        if not len(self.volts) == len(self.stall_torque_nm) == len(self.no_load_speed_rad_s):
+            raise ValueError("give one stall torque and one speed for each of `volts`")
+        if list(self.volts) != sorted(set(self.volts)):
+            raise ValueError("`volts` must rise")
+        return self
+
+
+class Payload(Section):
+    name: str = "payload"
+    mass_kg: Positive
+    position_m: tuple[Number, Number, Number]
+
+
+class Robot(Section):
+    version: int = VERSION
+    name: str = Field(min_length=1)
+    mass_kg: Positive | None = None
+    supply_v: Positive
+    crouch_rad: Annotated[Number, Field(ge=0, le=1)] = 0.35
+    leave_out: tuple[str, ...] = ()
+    payloads: tuple[Payload, ...] = ()
+    servos: dict[str, str]
+    servo_types: dict[str, ServoType]
+    mjcf: str  # the model's text, so that a run or a policy never depends on another file
+
+    @model_validator(mode="after")
+    def _servos_suit_the_supply(self) -> Self:
+        for kind in self.servos.values():
+            if kind not in self.servo_types:
+                raise unknown("servo type", kind, self.servo_types)
+            volts = self.servo_types[kind].volts
+            if not 0.8 * volts[0] <= self.supply_v <= volts[-1]:
+                raise ValueError(
+                    f"supply_v = {self.supply_v:g} is outside the {0.8 * volts[0]:g} to "
+                    f"{volts[-1]:g} V that servo type '{kind}' has figures for"
+                )
+        return self
+
+    def servo_name(self, joint: str) -> str:
+        if joint not in self.servos and "default" not in self.servos:
+            raise UserError(f"robot '{self.name}': [servos] names neither '{joint}' nor a default")
+        return self.servos.get(joint) or self.servos["default"]
+
+
+def load_robot(name: str | Path, folder: Path = Path()) -> Robot:
+    """A profile by its name, or a robot file by its path from `folder`."""
+    path = PROFILES.get(str(name)) or folder / Path(name).expanduser()
+    table = read_toml(path)
+    check_version(table.get("version", VERSION), VERSION, path)
+    model = table.pop("model", None)
+    if not isinstance(model, str):
+        raise UserError(f"{path}: `model` must name the robot's MJCF file")
+    # A copy of biped.toml works anywhere, without a copy of biped.xml beside it.
+    stock = not (path.parent / model).exists() and (MODELS / model).exists()
+    table["mjcf"] = read_text((MODELS if stock else path.parent) / model)
+    return check(Robot, table, path)

@@ -1,0 +1,173 @@
+"""Settings of the one environment. The defaults are the `walk` task's."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from mjx_biped.settings.base import (
+    Count,
+    Factors,
+    Number,
+    Positive,
+    Range,
+    Section,
+    Share,
+    Size,
+    Sizes,
+)
+
+Input = Literal[
+    "gyro",
+    "gravity",
+    "joint_positions",
+    "joint_velocities",
+    "torso_position",
+    "torso_quaternion",
+    "torso_velocity",
+]
+
+
+class Env(Section):
+    """The simulation and what the actor sees."""
+
+    control_hz: Annotated[Count, Field(le=1000)] = 50
+    """Actions a second."""
+    substeps: Annotated[Count, Field(le=100)] = 2
+    """Physics steps an action."""
+    solver_iterations: Count = 4
+    """Most Newton iterations in one MJX step; C MuJoCo always solves to convergence."""
+    episode_steps: Count = 500
+    """An episode's time limit."""
+    start_noise_rad: Size = 0.03
+    """How far a joint may start from the home pose."""
+    inputs: tuple[Input, ...] = Field(("gyro", "gravity"), min_length=1)
+    """The readings that the actor sees."""
+    history: Annotated[Count, Field(le=100)] = 4
+    """Frames of readings and actions that the actor sees."""
+    reward_floor: Annotated[Number, Field(le=0)] = 0.0
+    """A step's reward is never less. At 0, falling never pays."""
+
+
+class Actions(Section):
+    """The gait clock, and joint travel for one unit of each action."""
+
+    gait_period_s: Annotated[Positive, Field(le=10)] = 0.48
+    """One left-right cycle, rounded to an even number of control steps."""
+    swing_fold_rad: Size = 0.3
+    """How far the clock folds the swinging leg, under the policy's action."""
+    hip_yaw_rad: Size = 0.3
+    """Turns the leg."""
+    hip_roll_rad: Size = 0.3
+    """Swings the leg sideways, with the sole level."""
+    hip_pitch_rad: Size = 0.5
+    """Swings the leg forward, with the sole level."""
+    knee_rad: Size = 0.3
+    """Folds the leg, with the sole level: the knee turns twice this."""
+    ankle_pitch_rad: Size = 0.3
+    """Pitches the sole."""
+    ankle_roll_rad: Size = 0.3
+    """Rolls the sole."""
+    reach_rad: Positive = 1.0
+    """No target is further than this from the home pose."""
+
+
+class Commands(Section):
+    """What the robot is asked to do."""
+
+    forward_m_s: Range = (-0.15, 0.35)
+    """Forward speeds."""
+    sideways_m_s: Range = (-0.1, 0.1)
+    """Speeds to the left."""
+    turn_rad_s: Range = (-0.8, 0.8)
+    """Turning rates, to the left."""
+    standing_share: Share = 0.1
+    """Share of commands that are to stand."""
+    zero_share: Share = 0.3
+    """How often each component of a command is zero."""
+    change_hz: Size = 0.2
+    """How often the command changes within an episode."""
+
+    @model_validator(mode="after")
+    def _symmetric(self) -> Self:
+        if sum(self.sideways_m_s) or sum(self.turn_rad_s):
+            raise ValueError("sideways and turning ranges must be the same to left and right")
+        return self
+
+
+class Pushes(Section):
+    """Sudden changes of the robot's velocity."""
+
+    push_m_s: Size = 0.3
+    """The largest, along each horizontal axis."""
+    push_hz: Size = 0.33
+    """How often they come."""
+
+
+class Randomization(Section):
+    """Drawn at every reset. A `_factor` scales the robot file's figure."""
+
+    floor_friction: Factors = (0.45, 1.2)
+    """Sliding friction between sole and floor."""
+    mass_factor: Factors = (0.9, 1.15)
+    """On the whole robot's mass."""
+    part_spread: Annotated[Number, Field(ge=0, lt=1)] = 0.1
+    """Further variation of each link's mass and each servo's figures."""
+    com_shift_m: Size = 0.01
+    """Error of the torso's centre of mass on each axis; the links get a fifth of it."""
+    gain_factor: Factors = (0.6, 1.8)
+    """On the servos' position gain."""
+    torque_factor: Factors = (0.75, 1.15)
+    """On their stall torque."""
+    speed_factor: Factors = (0.85, 1.15)
+    """On their no-load speed."""
+    armature_factor: Factors = (0.35, 2.5)
+    """On their rotor inertia."""
+    joint_friction_factor: Factors = (0.4, 2.0)
+    """On their dry friction."""
+    play_factor: Sizes = (0.0, 1.5)
+    """On their backlash and dead band."""
+    delay_s: Sizes = (0.01, 0.045)
+    """From computing a target until the servo acts on it."""
+    zero_offset_deg: Size = 2.5
+    """Largest error of a joint's zero."""
+    imu_tilt_deg: Size = 2.5
+    """Largest error of the IMU's mounting, about each axis."""
+    imu_lag_s: Sizes = (0.0, 0.008)
+    """Time constant of the IMU's low-pass filter."""
+    gyro_bias_rad_s: Size = 0.015
+    """Largest bias left after calibration."""
+    gyro_noise_rad_s: Size = 0.04
+    """Standard deviation."""
+    accel_noise_m_s2: Size = 0.3
+    """Standard deviation."""
+    gravity_noise: Size = 0.015
+    """Standard deviation of noise added to the gravity reading."""
+    filter_share: Share = 0.6
+    """Share of robots that get gravity from the runtime's filter rather than exactly."""
+
+    @model_validator(mode="after")
+    def _delay_in_seconds(self) -> Self:
+        if self.delay_s[1] > 0.5:
+            raise ValueError("delay_s is in seconds, and at most 0.5")
+        return self
+
+    @classmethod
+    def none(cls) -> Self:
+        """Every robot is exactly the robot file's, with perfect sensors and no delay."""
+        exact = {
+            name: (0.0, 0.0) if isinstance(field.default, tuple) else 0.0
+            for name, field in cls.model_fields.items()
+        }
+        exact |= {name: (1.0, 1.0) for name in exact if name.endswith(("_factor", "_friction"))}
+        return cls.model_validate(exact)
+
+
+class Term(Section):
+    """One reward term: it pays `weight * function(step, sharpness)`."""
+
+    weight: Number
+    sharpness: Size = 1.0
+    ease_in: Annotated[Positive, Field(le=1)] = 1.0
+    """Sharpness starts at this share of its value, and is whole half-way through training."""
+    file: str | None = None
+    """A Python file that defines a function with the term's name."""

@@ -1,0 +1,101 @@
+"""Domain randomization: a pool of robots, drawn on the host, from which each reset picks one.
+
+MJX has no `mj_setConst`, so it cannot make a consistent model from new masses by itself.
+"""
+
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+from mujoco import batch
+
+from biped_runtime.interface import Array
+from mjx_biped.settings.robot import Robot
+from mjx_biped.settings.task import Randomization
+from mjx_biped.sim.anatomy import Anatomy
+from mjx_biped.sim.imu import Imu
+from mjx_biped.sim.servo import Servos
+
+TORSO = 1  # its body index
+DERIVED_FIELDS = ("body_subtreemass", "body_invweight0", "dof_invweight0")
+# How each of a robot's traits changes in a mirror.
+TRAIT_SIGNS = np.array([1, 1, 1, 1, 1, 1, 1, 1, 1, -1, -1, 1])
+
+
+class Pool(NamedTuple):
+    """Every array has one row a robot."""
+
+    model: dict[str, Array]  # the MjModel fields that vary
+    servos: Servos
+    imu: Imu
+    traits: Array  # a summary for the critic
+
+
+def draw_pool(
+    robot: Robot,
+    model: mujoco.MjModel,
+    anatomy: Anatomy,
+    ranges: Randomization,
+    size: int,
+    seed: int,
+) -> Pool:
+    rng = np.random.default_rng(seed)
+
+    def factor(bounds: tuple[float, float], parts: int = 0) -> np.ndarray:
+        whole = np.exp(rng.uniform(*np.log(bounds), (size, 1)))
+        return whole * (1 + error(ranges.part_spread, parts)) if parts else whole
+
+    def error(largest: float, *shape: int) -> np.ndarray:
+        return largest * rng.uniform(-1, 1, (size, *shape))
+
+    joints = model.nu
+    mass = factor(ranges.mass_factor, model.nbody)
+    shift = error(ranges.com_shift_m, model.nbody, 3)
+    shift[:, 0] = 0
+    shift[:, TORSO + 1 :] /= 5
+    friction = factor(ranges.floor_friction)
+    gain, torque = factor(ranges.gain_factor, joints), factor(ranges.torque_factor, joints)
+    speed, armature = factor(ranges.speed_factor, joints), factor(ranges.armature_factor, joints)
+    dry = factor(ranges.joint_friction_factor, joints)
+
+    models = batch.Batch(model, size, nthread=1)
+    fields = {}
+
+    def field(name: str) -> np.ndarray:
+        fields[name] = models.expand(name)
+        return fields[name]
+
+    field("body_mass")[:] *= mass
+    field("body_inertia")[:] *= mass[..., None]
+    field("body_ipos")[:] += shift
+    field("pair_friction")[..., :2] = friction[..., None]
+    field("actuator_gainprm")[..., 0] *= gain
+    field("actuator_biasprm")[..., 1] *= gain
+    field("actuator_forcerange")[:] *= torque[..., None]
+    field("dof_damping")[:, 6:] *= torque / speed
+    field("dof_armature")[:, 6:] *= armature
+    field("dof_frictionloss")[:, 6:] *= dry
+    models.set_const()
+    fields |= {name: models.expanded(name) for name in DERIVED_FIELDS}
+
+    types = [robot.servo_types[joint.servo] for joint in anatomy.joints]
+    play = rng.uniform(*ranges.play_factor, (size, 1))
+    ones = np.ones((size, 1))
+    servos = Servos(
+        delay_s=rng.uniform(*ranges.delay_s, size),
+        pulse_step=ones * np.radians([servo.pulse_step_deg for servo in types]),
+        dead_band=play * np.radians([servo.dead_band_deg for servo in types]),
+        backlash=play * np.radians([servo.backlash_deg for servo in types]),
+        zero_offset=error(np.radians(ranges.zero_offset_deg), joints),
+    )
+    noise = [ranges.gyro_noise_rad_s, ranges.accel_noise_m_s2, ranges.gravity_noise]
+    imu = Imu(
+        tilt=error(np.radians(ranges.imu_tilt_deg), 3),
+        lag_s=rng.uniform(*ranges.imu_lag_s, size),
+        gyro_bias=error(ranges.gyro_bias_rad_s, 3),
+        noise=ones * noise,
+        filtered=rng.random(size) < ranges.filter_share,
+    )
+    factors = [np.log(x).mean(axis=1) for x in (mass, friction, gain, torque, speed, armature, dry)]
+    traits = np.column_stack([*factors, servos.delay_s, shift[:, TORSO, :2], imu.tilt[:, :2]])
+    return Pool({name: np.array(rows) for name, rows in fields.items()}, servos, imu, traits)

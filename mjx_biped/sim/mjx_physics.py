@@ -1,0 +1,54 @@
+"""MJX under `vmap`: the physics stays on the device."""
+
+import contextlib
+import io
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+
+from biped_runtime.interface import Array
+from mjx_biped.sim.physics import Motion, Outcome
+
+with contextlib.redirect_stdout(io.StringIO()):  # it prints when the optional Warp is absent
+    from mujoco import mjx
+
+LINE_SEARCH_ITERATIONS = 6
+
+
+class MjxPhysics:
+    def __init__(self, model: mujoco.MjModel, sole_sites: np.ndarray, iterations: int) -> None:
+        self._model = mjx.put_model(model, impl="jax").tree_replace(
+            {"opt.iterations": iterations, "opt.ls_iterations": LINE_SEARCH_ITERATIONS}
+        )
+        self._blank = mjx.make_data(model, impl="jax")
+        self._sole_sites = sole_sites
+
+    def load(self, fields: dict[str, Array]) -> dict[str, Array]:
+        return fields
+
+    def start(
+        self, fields: dict[str, Array], draw: Array, motion: Motion, setpoints: Array
+    ) -> tuple[Outcome, Array]:
+        drawn = {name: rows[draw] for name, rows in fields.items()}
+        # A GPU's default TF32 products are too coarse for the solver.
+        with jax.default_matmul_precision("highest"):
+            return jax.vmap(self._step)(drawn, motion, setpoints), jnp.int32(0)
+
+    def finish(self, pending: Outcome, after: Array) -> Outcome:
+        return pending
+
+    def _step(self, fields: dict[str, Array], motion: Motion, setpoints: Array) -> Outcome:
+        model, soles = self._model.replace(**fields), self._sole_sites
+
+        def substep(motion: Motion, ctrl: Array) -> tuple[Motion, tuple[Array, ...]]:
+            data = self._blank.replace(
+                qpos=motion.qpos, qvel=motion.qvel, qacc_warmstart=motion.warmstart, ctrl=ctrl
+            )
+            data = mjx.step(model, data)
+            seen = data.qvel[:6], data.site_xpos[soles], data.site_xmat[soles], data.actuator_force
+            return Motion(data.qpos, data.qvel, data.qacc_warmstart), seen
+
+        motion, (twists, position, rotation, torque) = jax.lax.scan(substep, motion, setpoints)
+        return Outcome(motion, twists, position[-1], rotation[-1], torque[-1], jnp.bool_(False))

@@ -1,0 +1,152 @@
+"""Builds MuJoCo models from a robot file."""
+
+from typing import Literal, NamedTuple
+
+import mujoco
+import numpy as np
+
+from mjx_biped.errors import UserError, unknown
+from mjx_biped.settings.robot import Robot, ServoType
+
+SIDES = ("left", "right")
+CORNERS = np.array([[1, 1, 0], [1, -1, 0], [-1, 1, 0], [-1, -1, 0]])
+FEET_PAIR = "feet"
+
+
+class Contacts(NamedTuple):
+    """Four spheres a sole are fast, and train. Boxes are closer to the print, and judge."""
+
+    soles: Literal["spheres", "boxes"] = "spheres"
+    time_constant_s: float = 0.02  # MuJoCo's default softness
+
+
+def build_model(
+    robot: Robot, timestep_s: float, contacts: Contacts, visuals: bool = False
+) -> mujoco.MjModel:
+    try:
+        spec = mujoco.MjSpec.from_string(robot.mjcf)
+        _set_masses(spec, robot)
+        _add_servos(spec, robot)
+        for geom in spec.geoms:
+            geom.contype = geom.conaffinity = 0
+            if not visuals:
+                spec.delete(geom)
+        _add_contacts(spec, contacts)
+        if visuals:
+            _add_scenery(spec)
+        spec.option.timestep = timestep_s
+        spec.option.jacobian = mujoco.mjtJacobian.mjJAC_DENSE
+        spec.option.tolerance = 1e-6
+        spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_ISLAND  # one robot is one island
+        spec.compiler.fusestatic = True
+        return spec.compile()
+    except ValueError as error:
+        raise UserError(f"robot '{robot.name}': {error}") from error
+
+
+def at_supply(servo: ServoType, figures: tuple[float, ...], supply_v: float) -> float:
+    """A DC motor's torque and speed fall in line with its voltage below the lowest listed."""
+    return float(np.interp(supply_v, (0, *servo.volts), (0, *figures)))
+
+
+def _named(element: object, kind: str, name: str) -> mujoco.MjsSite:
+    if element is None:
+        raise ValueError(f"its model has no {kind} named '{name}'")
+    return element
+
+
+def _set_masses(spec: mujoco.MjSpec, robot: Robot) -> None:
+    for name in robot.leave_out:
+        spec.delete(_named(spec.body(name), "body", name))
+    drawn = spec.copy().compile()
+    drawn_kg = drawn.body_mass.sum()
+    scale = (robot.mass_kg or drawn_kg) / drawn_kg
+    if not 1 / 3 <= scale <= 3:
+        raise ValueError(f"mass_kg = {robot.mass_kg:g} is far from the model's {drawn_kg:.2f} kg")
+    for body in spec.bodies:
+        body.mass *= scale
+        body.inertia *= scale
+    torso = _named(spec.site("imu"), "site", "imu").parent
+    for payload in robot.payloads:
+        if payload.mass_kg > 3 * drawn_kg:
+            raise ValueError(f"'{payload.name}' is far heavier than the robot; mass_kg is in kg")
+        if np.linalg.norm(payload.position_m) > 2 * np.linalg.norm(torso.pos):
+            raise ValueError(f"'{payload.name}' is far from the torso; position_m is in metres")
+        side_m = (payload.mass_kg / 2000) ** (1 / 3)  # a cube, as dense as a battery
+        body = torso.add_body(pos=payload.position_m, mass=payload.mass_kg, explicitinertial=True)
+        body.ipos = [0, 0, 0]
+        body.inertia = [payload.mass_kg * side_m**2 / 6] * 3
+        body.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=[side_m / 2] * 3, rgba=[0.2, 0.4, 1, 1])
+
+
+def _add_servos(spec: mujoco.MjSpec, robot: Robot) -> None:
+    """A clipped position actuator plus joint damping is a DC motor's torque-speed line."""
+    hinges = [joint for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_HINGE]
+    known = ["default", *(joint.name for joint in hinges)]
+    for name in robot.servos.keys() - known:
+        raise unknown("joint in [servos]", name, known)
+    for joint in hinges:
+        servo = robot.servo_types[robot.servo_name(joint.name)]
+        stall_nm = at_supply(servo, servo.stall_torque_nm, robot.supply_v)
+        joint.damping[0] = stall_nm / at_supply(servo, servo.no_load_speed_rad_s, robot.supply_v)
+        joint.armature = servo.armature_kg_m2
+        joint.frictionloss = servo.friction_nm
+        actuator = spec.add_actuator(
+            name=joint.name,
+            target=joint.name,
+            trntype=mujoco.mjtTrn.mjTRN_JOINT,
+            forcerange=[-stall_nm, stall_nm],
+        )
+        actuator.set_to_position(kp=servo.gain_nm_rad)
+
+
+def _add_contacts(spec: mujoco.MjSpec, contacts: Contacts) -> None:
+    """Soles against the floor, and one foot against the other. Nothing else collides."""
+    shapes = mujoco.mjtGeom
+    unseen = {"contype": 0, "conaffinity": 0, "group": 3}
+    solref = [contacts.time_constant_s, 1]
+    spec.worldbody.add_geom(
+        name="floor", type=shapes.mjGEOM_PLANE, size=[0, 0, 0.05], contype=0, conaffinity=0
+    )
+    for side in SIDES:
+        sole = _named(spec.site(f"{side}_sole"), "site", f"{side}_sole")
+        length, width, height = sole.size
+        if contacts.soles == "boxes":
+            parts = [(shapes.mjGEOM_BOX, sole.size, np.array([0, 0, height]))]
+        else:
+            radius = 0.13 * width
+            spots = CORNERS * (sole.size - 1.3 * radius) + [0, 0, radius]
+            parts = [(shapes.mjGEOM_SPHERE, [radius, 0, 0], spot) for spot in spots]
+        for index, (shape, size, offset) in enumerate(parts):
+            name = f"{side}_contact_{index}"
+            sole.parent.add_geom(name=name, type=shape, size=size, pos=sole.pos + offset, **unseen)
+            spec.add_pair(geomname1="floor", geomname2=name, solref=solref)
+        half = np.array([max(length - width, 0.01 * width), 0, 0])
+        centre = sole.pos + [0, 0, height]
+        sole.parent.add_geom(
+            name=f"{side}_bumper",
+            type=shapes.mjGEOM_CAPSULE,
+            size=[width, 0, 0],
+            fromto=[*(centre - half), *(centre + half)],
+            **unseen,
+        )
+    spec.add_pair(name=FEET_PAIR, geomname1="left_bumper", geomname2="right_bumper", condim=1)
+
+
+def _add_scenery(spec: mujoco.MjSpec) -> None:
+    flat, sky = mujoco.mjtTexture.mjTEXTURE_2D, mujoco.mjtTexture.mjTEXTURE_SKYBOX
+    checker, gradient = mujoco.mjtBuiltin.mjBUILTIN_CHECKER, mujoco.mjtBuiltin.mjBUILTIN_GRADIENT
+    pale, darker = [0.86, 0.88, 0.9], [0.74, 0.78, 0.82]
+    for name, kind, builtin in (("floor", flat, checker), ("sky", sky, gradient)):
+        spec.add_texture(
+            name=name, type=kind, builtin=builtin, rgb1=pale, rgb2=darker, width=128, height=128
+        )
+    material = spec.add_material(name="floor", texrepeat=[10, 10], texuniform=True)
+    material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "floor"
+    spec.geom("floor").material = "floor"
+    spec.geom("floor").rgba = [1, 1, 1, 1]
+    torso = spec.site("imu").parent
+    light = torso.add_light(pos=[0.5, -0.4, 1.5], dir=[-0.3, 0.25, -1], diffuse=[0.45] * 3)
+    light.mode = mujoco.mjtCamLight.mjCAMLIGHT_TRACKCOM
+    spec.visual.headlight.ambient = [0.35] * 3
+    spec.visual.quality.shadowsize = 1024

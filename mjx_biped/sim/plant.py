@@ -1,0 +1,147 @@
+"""A batch of simulated robots as a controller meets them: joint targets in, readings out."""
+
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from biped_runtime.interface import Array
+from mjx_biped.settings.robot import Robot
+from mjx_biped.settings.task import Randomization
+from mjx_biped.sim import imu, rotations, servo
+from mjx_biped.sim.anatomy import study
+from mjx_biped.sim.cpu_physics import CpuPhysics
+from mjx_biped.sim.draws import Pool, draw_pool
+from mjx_biped.sim.model import Contacts, build_model
+from mjx_biped.sim.physics import Motion, Outcome, Physics
+
+WILD_SPEED = 1e3  # m/s or rad/s: beyond this the state has blown up, though it is still finite
+T = TypeVar("T")
+
+
+class Body(NamedTuple):
+    """One robot's physical state."""
+
+    draw: Array  # its row in the pool
+    qpos: Array  # torso position, torso quaternion, joint angles
+    qvel: Array  # torso velocity in the world, its spin in its own frame, joint speeds
+    warmstart: Array
+    rotation: Array  # of the torso, (3, 3)
+    sole_position: Array  # (2, 3): left, right
+    sole_rotation: Array  # (2, 3, 3)
+    torque: Array
+    targets: Array  # as the policy last gave them
+    pipeline: Array  # pulses on their way to the servos
+    imu: imu.Sensed
+
+
+class Setup(NamedTuple):
+    """What a plant's compiled code depends on, apart from the robot."""
+
+    robots: int
+    control_hz: int
+    substeps: int
+    longest_delay_s: float
+    backend: str = "cpu"
+    contacts: Contacts = Contacts()
+    threads: int = 1
+    solver_iterations: int = 4
+
+
+def readings(body: Body) -> dict[str, Array]:
+    return {
+        "gyro": body.imu.gyro,
+        "accelerometer": body.imu.accelerometer,
+        "gravity": body.imu.gravity,
+        "joint_positions": body.qpos[..., 7:],
+        "joint_velocities": body.qvel[..., 6:],
+        "torso_position": body.qpos[..., :3],
+        "torso_quaternion": body.qpos[..., 3:7],
+        "torso_velocity": body.qvel[..., :3],
+    }
+
+
+def pick(rows: T, index: Array) -> T:
+    return jax.tree.map(lambda x: x[index], rows)
+
+
+class Plant:
+    def __init__(self, robot: Robot, setup: Setup) -> None:
+        self.robot, self.setup = robot, setup
+        self.dt_s = 1 / setup.control_hz
+        self._physics_dt_s = self.dt_s / setup.substeps
+        self.model = build_model(robot, self._physics_dt_s, setup.contacts)
+        self.anatomy = study(robot, self.model)
+        soles = self.anatomy.sole_sites
+        self.physics: Physics
+        if setup.backend == "cpu":
+            self.physics = CpuPhysics(self.model, soles, setup.robots, setup.substeps, setup.threads)
+        else:
+            from mjx_biped.sim.mjx_physics import MjxPhysics  # slow to import
+
+            self.physics = MjxPhysics(self.model, soles, setup.solver_iterations)
+
+    def draw(self, ranges: Randomization, size: int, seed: int) -> Pool:
+        return draw_pool(self.robot, self.model, self.anatomy, ranges, size, seed)
+
+    def load(self, pool: Pool) -> Pool:
+        """Makes `pool` the one in use, and returns it in the form that the other methods take."""
+        return jax.device_put(pool._replace(model=self.physics.load(pool.model)))
+
+    def stand(self, pool: Pool, draw: Array, joint_errors: Array) -> Body:
+        """One robot at rest in its home pose."""
+        anatomy, nv = self.anatomy, self.model.nv
+        home = jnp.asarray(anatomy.home_pose, jnp.float32)
+        pulses = servo.pipeline_length(self.setup.longest_delay_s, self.dt_s)
+        return Body(
+            draw=draw,
+            qpos=jnp.concatenate([jnp.float32(anatomy.home_qpos[:7]), home + joint_errors]),
+            qvel=jnp.zeros(nv),
+            warmstart=jnp.zeros(nv),
+            rotation=jnp.eye(3),
+            sole_position=jnp.asarray(anatomy.home_soles, jnp.float32),
+            sole_rotation=jnp.asarray(np.stack([np.eye(3)] * 2), jnp.float32),
+            torque=jnp.zeros_like(home),
+            targets=home,
+            pipeline=jnp.tile(home, (pulses, 1)),
+            imu=imu.at_rest(pick(pool.imu, draw)),
+        )
+
+    def start(self, pool: Pool, bodies: Body, targets: Array, push: Array) -> tuple[Any, Array]:
+        """Starts a control step, after adding `push` to each robot's horizontal velocity."""
+        servos = pick(pool.servos, bodies.draw)
+        pipeline = jax.vmap(servo.send)(servos, bodies.pipeline, targets)
+        setpoints = jax.vmap(servo.setpoints, (0, 0, 0, None, None))(
+            servos, pipeline, bodies.qpos[:, 7:], self.setup.substeps, self._physics_dt_s
+        )
+        motion = Motion(bodies.qpos, bodies.qvel.at[:, :2].add(push), bodies.warmstart)
+        pending, started = self.physics.start(pool.model, bodies.draw, motion, setpoints)
+        return (bodies._replace(targets=targets, pipeline=pipeline), pending), started
+
+    def finish(self, pool: Pool, pending: Any, after: Array, key: Array) -> tuple[Body, Array]:
+        """The robots after the step, and which of them blew up."""
+        bodies, pending = pending
+        noise = jax.random.normal(key, (self.setup.robots, *imu.NOISE_SHAPE))
+        outcome = self.physics.finish(pending, after)
+        return jax.vmap(self._settle)(pick(pool.imu, bodies.draw), bodies, outcome, noise)
+
+    def _settle(
+        self, device: imu.Imu, body: Body, outcome: Outcome, noise: Array
+    ) -> tuple[Body, Array]:
+        qpos, qvel, warmstart = outcome.motion
+        rotation = rotations.matrix(qpos[3:7])
+        twists = jnp.concatenate([body.qvel[None, :6], outcome.twists])
+        position = self.anatomy.imu_position
+        sensed = imu.sense(device, body.imu, rotation, twists, position, self._physics_dt_s, noise)
+        sane = (jnp.abs(jnp.concatenate([qpos[2:], qvel])) < WILD_SPEED).all()
+        return body._replace(
+            qpos=qpos,
+            qvel=qvel,
+            warmstart=warmstart,
+            rotation=rotation,
+            sole_position=outcome.sole_position,
+            sole_rotation=outcome.sole_rotation,
+            torque=outcome.torque,
+            imu=sensed,
+        ), outcome.broken | ~sane

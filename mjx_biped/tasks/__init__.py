@@ -1,0 +1,1 @@
+"""The one environment: commands, pushes, observations and reward terms."""

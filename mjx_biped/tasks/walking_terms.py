@@ -1,0 +1,57 @@
+"""Reward terms for walking on command. Every public function here is a term, from 0 to 1."""
+
+import jax.numpy as jnp
+
+from biped_runtime.interface import Array
+from mjx_biped.tasks.gait import Step
+
+LIFT_SHARE = 0.07  # of the standing height: 20 mm for this robot
+TRACKING_SCALES = (0.05, 0.04, 0.15)  # m/s, m/s, rad/s
+
+
+def speed(step: Step, sharpness: Array) -> Array:
+    """Forward and sideways speed, smoothed over 0.2 s, match the command."""
+    return jnp.exp(-sharpness * jnp.linalg.norm((step.gait.smooth_velocity - step.command)[:2]))
+
+
+def turn(step: Step, sharpness: Array) -> Array:
+    """The turning rate, likewise."""
+    return jnp.exp(-sharpness * jnp.abs(step.gait.smooth_velocity[2] - step.command[2]))
+
+
+def tracking(step: Step, sharpness: Array) -> Array:
+    """Each component of the command is met closely, over a whole gait cycle."""
+    error = jnp.abs(step.gait.cycle.mean(0) - step.command)
+    return jnp.exp(-sharpness * error / jnp.array(TRACKING_SCALES)).mean()
+
+
+def foot_height(step: Step, sharpness: Array) -> Array:
+    """The feet lift with the clock. Linear and wide: an exponential only ever gets a shuffle."""
+    wanted = LIFT_SHARE * step.anatomy.height_m * step.swing
+    return jnp.maximum(0, 1 - sharpness * jnp.abs(step.gait.clearance - wanted).sum())
+
+
+def upright(step: Step, sharpness: Array) -> Array:
+    """The torso does not lean."""
+    return jnp.exp(-sharpness * jnp.square(step.body.rotation[2, :2]).sum())
+
+
+def smooth_actions(step: Step, sharpness: Array) -> Array:
+    """Actions change little from step to step."""
+    return jnp.exp(-sharpness * jnp.square(step.action - step.previous_action).mean())
+
+
+def level_feet(step: Step, sharpness: Array) -> Array:
+    """The soles stay parallel to the floor."""
+    return jnp.exp(-sharpness * jnp.square(step.body.sole_rotation[:, 2, :2]).sum())
+
+
+def straight_hips(step: Step, sharpness: Array) -> Array:
+    """Hip yaw and roll stay small."""
+    hips = jnp.array([joint.role in ("hip_yaw", "hip_roll") for joint in step.anatomy.joints])
+    return jnp.exp(-sharpness * jnp.square(hips * step.body.qpos[7:]).sum())
+
+
+def feet_close(step: Step, sharpness: Array) -> Array:
+    """For a negative weight: rises from 0 at a gap of 1 / sharpness to 1 when the feet touch."""
+    return jnp.clip(1 - sharpness * step.gait.feet_gap, 0, 1)

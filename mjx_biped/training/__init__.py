@@ -1,0 +1,1 @@
+"""The compiled loop, and all that makes a run of it survive."""
