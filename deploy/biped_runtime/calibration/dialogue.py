@@ -1,0 +1,39 @@
+"""Questions to the builder, asked while the loop keeps ticking."""
+
+from typing import Sequence
+
+from biped_runtime.control.console import ENTER
+from biped_runtime.control.loop import Loop
+
+_BACKSPACE = "\b\x7f"
+
+
+def ask(loop: Loop, question: str, options: Sequence[str], default: str = "") -> str:
+    """Asks until the answer is one of `options`. Enter alone gives the default, if there is one."""
+    while True:
+        loop.console.write(f"{question} " + (f"[{default}] " if default else ""))
+        answer = _read_line(loop).strip().lower() or default
+        if answer in options:
+            return answer
+        loop.console.say(f"Type one of: {', '.join(options)}.")
+
+
+def wait_for_enter(loop: Loop, instruction: str) -> None:
+    loop.console.write(f"{instruction}, then press Enter. ")
+    _read_line(loop)
+
+
+def _read_line(loop: Loop) -> str:
+    """What was typed before the question, or after its Enter, answers nothing."""
+    line = ""
+    while True:
+        for key in loop.tick():
+            if key == ENTER:
+                loop.console.write(ENTER)
+                return line
+            if key in _BACKSPACE and line:
+                line = line[:-1]
+                loop.console.write("\b \b")
+            elif key.isprintable():
+                line += key
+                loop.console.write(key)

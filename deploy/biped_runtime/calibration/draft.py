@@ -1,0 +1,102 @@
+"""`hardware.toml` while it is being filled in."""
+
+import contextlib
+import os
+from pathlib import Path
+from typing import Any, Dict, Iterator, Mapping, Optional
+
+import tomlkit
+
+from biped_runtime.calibration import hardware_file
+from biped_runtime.calibration.hardware_file import Calibration, Joint, Wiring
+from biped_runtime.control.background import Background
+from biped_runtime.control.suitability import check_same_robot
+from biped_runtime.errors import RobotError
+from biped_runtime.policy import Policy
+
+_BLANK = "# Written by calibrate.py. docs/robot.md describes the keys.\nversion = {}\n"
+
+
+class Draft:
+    """Every change is saved at once. The builder's own comments and keys are kept."""
+
+    def __init__(
+        self, path: Path, policy: Policy, wiring: Mapping[str, int], fresh: bool = False
+    ) -> None:
+        """`wiring` replaces what the file says. `fresh` ignores the file."""
+        self.path = path
+        if path.exists() and not fresh:
+            self._document = hardware_file.read(path)
+            check_same_robot(policy, self.values["robot"], self.joints)
+        else:
+            self._document = tomlkit.parse(_BLANK.format(hardware_file.VERSION))
+            self._document["robot"] = policy.about["robot"]["name"]
+            wiring = dict(Wiring()._asdict(), **wiring)
+        for key, value in wiring.items():
+            self._document[key] = tomlkit.value(hex(value)) if "address" in key else value
+        try:
+            hardware_file.check(self.values)
+        except ValueError as error:
+            raise RobotError(str(error)) from None
+        self.wiring = hardware_file.wiring(self.values)
+
+    @property
+    def values(self) -> Dict[str, Any]:
+        return self._document.unwrap()
+
+    @property
+    def joints(self) -> Dict[str, Dict[str, Any]]:
+        return self.values.get("joints", {})
+
+    def finished_joint(self, name: str) -> Optional[Joint]:
+        answers = self.joints.get(name, {})
+        return None if hardware_file.unanswered(answers) else Joint(**answers)
+
+    def calibration(self) -> Calibration:
+        return hardware_file.complete(self.values, self.path)
+
+    def set_joint(self, name: str, answers: Mapping[str, Any]) -> None:
+        if "joints" not in self._document:
+            self._document["joints"] = tomlkit.table(is_super_table=True)
+        self._set(self._document["joints"], name, answers)
+
+    def set_imu(self, answers: Mapping[str, Any]) -> None:
+        self._set(self._document, "imu", answers)
+
+    @contextlib.contextmanager
+    def saving(self) -> Iterator[None]:
+        """Changes are made within this. They are written aside, so a slow card stalls no tick."""
+        self._saves = Background(self._write)
+        try:
+            yield
+        finally:
+            self._saves.close()
+        self._raise_if_unsaved()
+
+    def save(self) -> None:
+        self._raise_if_unsaved()
+        self._saves.put(tomlkit.dumps(self._document))
+
+    def _set(self, parent: Any, name: str, answers: Mapping[str, Any]) -> None:
+        if name not in parent:
+            parent[name] = tomlkit.table()
+        table = parent[name]
+        for key in [key for key in table if key not in answers]:
+            del table[key]
+        for key, value in answers.items():
+            table[key] = value
+        self.save()
+
+    def _write(self, text: str) -> None:
+        path = self.path.resolve()
+        partial = path.with_name(path.name + ".partial")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+
+    def _raise_if_unsaved(self) -> None:
+        if self._saves.error:
+            raise RobotError(f"cannot save {self.path}: {self._saves.error.strerror}")

@@ -1,0 +1,144 @@
+"""The order of calibration's steps, and the two that move every servo."""
+
+import contextlib
+from typing import Any, Dict, Optional
+
+import numpy as np
+
+from biped_runtime.calibration import imu_steps, words
+from biped_runtime.calibration.dialogue import ask, wait_for_enter
+from biped_runtime.calibration.draft import Draft
+from biped_runtime.calibration.hardware_file import Joint
+from biped_runtime.calibration.joint_steps import JointSteps
+from biped_runtime.control import poses, suitability
+from biped_runtime.control.loop import Loop, Rig, open_loop
+from biped_runtime.control.robot import Legs
+from biped_runtime.errors import RobotError, Stop
+from biped_runtime.hardware.imu import Imu
+from biped_runtime.hardware.servo_board import CENTRE_PULSE_US, CHANNELS
+from biped_runtime.interface import Array
+from biped_runtime.policy import Policy
+
+GAIT_S = 8.0
+_HANG = "Hang the robot up with its legs free and the servo supply on"
+
+
+def calibrate(
+    rig: Rig, policy: Policy, draft: Draft, step: Optional[str] = None, joint: Optional[str] = None
+) -> None:
+    """Runs one step, or all that are missing."""
+    if joint is not None and joint not in policy.joint_names:
+        raise RobotError(f"no joint '{joint}'; the joints are {', '.join(policy.joint_names)}")
+    with draft.saving(), open_loop(rig, draft.wiring.servo_address, policy.control_hz) as loop:
+        guide = _Guide(loop, Imu(rig.bus, draft.wiring.imu_address), policy, draft)
+        draft.save()  # only now that both chips have answered on this wiring
+        rig.console.say("Press q at any time to stop: every answer is saved as you give it.")
+        try:
+            getattr(guide, step or "everything")(*([joint] if joint else []))
+        except Stop:
+            rig.console.say("\nStopped. Run calibrate.py again to go on.")
+    rig.console.say(f"The outputs are off. Saved: {draft.path}")
+
+
+class _Guide:
+    """Each public method is the step of that name."""
+
+    def __init__(self, loop: Loop, imu: Imu, policy: Policy, draft: Draft) -> None:
+        self._loop, self._imu, self._policy, self._draft = loop, imu, policy, draft
+        self._say = loop.console.say
+
+    def everything(self) -> None:
+        names = self._policy.joint_names
+        missing = [name for name in names if not self._draft.finished_joint(name)]
+        if not self._draft.joints:
+            self._describe_horns()
+            if ask(self._loop, "Are the horns fitted like that? (y/n)", ["y", "n"]) == "n":
+                self._hold_centre()
+        if missing:
+            wait_for_enter(self._loop, _HANG)
+        for name in missing:
+            self._say(f"\nJoint {names.index(name) + 1} of {len(names)}")
+            self.joint(name)
+        if "imu" not in self._draft.values:
+            self.imu()
+        suitability.check_build(self._policy, self._draft.calibration())
+        self._say("\nThe calibration is complete.")
+        if ask(self._loop, "Play the gait in the air, as a check? (y/n)", ["y", "n"], "y") == "y":
+            self.gait()
+
+    def centre(self) -> None:
+        self._describe_horns()
+        self._hold_centre()
+        if self._draft.joints:
+            self._say("For each horn that you moved, run: calibrate.py joint JOINT")
+
+    def joint(self, name: str) -> None:
+        joints = self._draft.joints
+        answers = joints.pop(name, {})
+        again = self._draft.finished_joint(name) is not None
+        if again:
+            answers = {key: answers[key] for key in Joint._field_defaults if key in answers}
+        taken = {joint["channel"]: other for other, joint in joints.items() if "channel" in joint}
+
+        def keep(answers: Dict[str, Any]) -> None:
+            # A finished joint stays as it was until its new answers are whole.
+            if not again or "gain" in answers:
+                self._draft.set_joint(name, answers)
+
+        steps = JointSteps(self._loop, self._policy, name, answers)
+        self._check(name, steps.calibrate(taken, keep))
+
+    def trim(self, name: str) -> None:
+        if not self._draft.finished_joint(name):
+            raise RobotError(f"{name} is not calibrated yet; run calibrate.py joint {name}")
+        wait_for_enter(self._loop, _HANG)
+        steps = JointSteps(self._loop, self._policy, name, self._draft.joints[name])
+        self._check(name, steps.trim(lambda answers: self._draft.set_joint(name, answers)))
+
+    def imu(self) -> None:
+        self._say("\nThe IMU's mounting. The servos are off; take the robot in your hands.")
+        self._draft.set_imu(imu_steps.find_mounting(self._loop, self._imu))
+
+    def gait(self) -> None:
+        loop, policy, calibration = self._loop, self._policy, self._draft.calibration()
+        suitability.check_build(policy, calibration)
+        legs = Legs(loop.board, calibration, policy.joint_names)
+        wait_for_enter(loop, _HANG)
+        self._say("It should crouch with level soles, stretch, and step with each foot in turn.")
+        pose = crouch = poses.crouch(policy.interface)
+        for count in poses.enabling(loop, len(pose)):
+            loop.tick()
+            legs.move(pose, count)
+
+        def move(targets: Array) -> None:
+            nonlocal pose
+            loop.tick()
+            pose = legs.move(targets)
+
+        # In the air the real IMU would show a body that the legs cannot correct.
+        readings = {"gyro": np.zeros(3), "gravity": np.array([0, 0, -1.0])}
+        readings["command"] = policy.interface.command_high * [0.5, 0, 0]
+        policy.reset()
+        with contextlib.suppress(Stop):
+            for targets in poses.easing(loop, pose, policy.home_pose):
+                move(targets)
+            for _ in range(loop.ticks_in(GAIT_S)):
+                move(policy.step(readings))
+        for targets in poses.easing(loop, pose, crouch):
+            move(targets)
+
+    def _describe_horns(self) -> None:
+        self._say("\nWith its servo centred, each horn must hold its joint near this pose:")
+        for joint, angle_rad in zip(self._policy.about["joints"], self._policy.home_pose):
+            self._say(f"  {joint['name']}: {words.describe(joint).pose(angle_rad)}")
+
+    def _hold_centre(self) -> None:
+        wait_for_enter(self._loop, "Take off the horns that are to be fitted, turn the supply on")
+        for count in poses.enabling(self._loop, CHANNELS):
+            self._loop.tick()
+            self._loop.board.send({count - 1: CENTRE_PULSE_US})
+        wait_for_enter(self._loop, "The servos are centred. Fit each horn on its nearest tooth")
+        self._loop.board.off()
+
+    def _check(self, name: str, joint: Joint) -> None:
+        suitability.check_travel(self._policy, self._policy.joint_names.index(name), joint)

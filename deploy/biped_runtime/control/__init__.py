@@ -1,0 +1,1 @@
+"""The fixed-rate loop, and everything that keeps it safe."""

@@ -1,0 +1,100 @@
+"""The one loop under which servos move. However it ends, the outputs go off."""
+
+import contextlib
+import signal
+from typing import Any, Iterator, List, NamedTuple, Optional
+
+from biped_runtime.calibration.hardware_file import Wiring
+from biped_runtime.control.clock import Clock, Metronome
+from biped_runtime.control.console import Console, Terminal
+from biped_runtime.control.watchdog import Watchdog
+from biped_runtime.errors import RobotError, Stop
+from biped_runtime.hardware.bus import Bus, open_bus
+from biped_runtime.hardware.servo_board import ServoBoard
+
+QUIT_KEY = "q"
+_FATAL_SIGNALS = {
+    signal.SIGHUP: "the connection dropped (SIGHUP)",
+    signal.SIGTERM: "terminated (SIGTERM)",
+    signal.SIGQUIT: "quit (SIGQUIT)",
+    signal.SIGTSTP: "Ctrl-Z",
+}
+
+
+class Rig(NamedTuple):
+    """What a program runs against: the real things, or models of them."""
+
+    bus: Bus
+    clock: Clock
+    console: Console
+    watchdog: bool  # a simulated robot ends with its process, and needs none
+
+
+def real_rig(wiring: Wiring, terminal: Terminal) -> Rig:
+    if not terminal.interactive:
+        raise RobotError("the real robot needs a terminal to stop it from (use ssh -t)")
+    bus = open_bus(wiring.bus, wiring.servo_address, wiring.imu_address)
+    return Rig(bus, Clock(), terminal, watchdog=True)
+
+
+class Loop:
+    def __init__(self, rig: Rig, board: ServoBoard, rate_hz: float) -> None:
+        self.board = board
+        self.clock = rig.clock
+        self.console = rig.console
+        self.metronome = Metronome(rig.clock, 1 / rate_hz)
+        self.stopping = False
+        self.signals: List[signal.Signals] = []
+        self.watchdog: Optional[Watchdog] = None
+
+    def tick(self) -> str:
+        """Waits for the next period and returns the keys that were typed.
+
+        Raises `Stop` for the first request to stop, and `RobotError` for a fault.
+        """
+        self.board.check()
+        self.metronome.wait()
+        if self.watchdog:
+            self.watchdog.feed()
+        interrupted = self._take_signals()
+        keys = self.console.keys()
+        if not self.stopping and (interrupted or QUIT_KEY in keys.lower()):
+            self.stopping = True
+            raise Stop("Ctrl-C" if interrupted else f"you pressed {QUIT_KEY}")
+        return keys
+
+    def ticks_in(self, duration_s: float) -> int:
+        return max(1, round(duration_s / self.metronome.period_s))
+
+    def pause(self, duration_s: float) -> None:
+        for _ in range(self.ticks_in(duration_s)):
+            self.tick()
+
+    def _take_signals(self) -> bool:
+        interrupted = False
+        while self.signals:
+            number = self.signals.pop(0)
+            if number != signal.SIGINT:
+                raise RobotError(_FATAL_SIGNALS[number])
+            if interrupted or self.stopping:
+                raise RobotError("Ctrl-C while stopping")
+            interrupted = True
+        return interrupted
+
+
+@contextlib.contextmanager
+def open_loop(rig: Rig, board_address: int, rate_hz: float) -> Iterator[Loop]:
+    loop = Loop(rig, ServoBoard(rig.bus, board_address), rate_hz)
+
+    def note(number: int, _frame: Any) -> None:
+        # Raising from here could cut short the very write that turns the outputs off.
+        loop.signals.append(signal.Signals(number))
+
+    with contextlib.ExitStack() as cleanup:
+        for number in (signal.SIGINT, *_FATAL_SIGNALS):
+            cleanup.callback(signal.signal, number, signal.signal(number, note))
+        if rig.watchdog:
+            loop.watchdog = Watchdog(loop.board.off)
+            cleanup.callback(loop.watchdog.close)
+        cleanup.callback(loop.board.off)
+        yield loop

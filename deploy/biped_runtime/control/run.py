@@ -1,0 +1,178 @@
+"""One run, from the first pulse to the last."""
+
+import collections
+import math
+from pathlib import Path
+from typing import Callable, Deque, Dict, Optional
+
+import numpy as np
+
+from biped_runtime.calibration.hardware_file import Calibration
+from biped_runtime.control import poses, steering, suitability
+from biped_runtime.control.console import ENTER
+from biped_runtime.control.loop import Loop, Rig, open_loop
+from biped_runtime.control.robot import Legs, Senses, Stillness
+from biped_runtime.control.run_log import RunLog
+from biped_runtime.errors import RobotError, Stop
+from biped_runtime.hardware.imu import Imu
+from biped_runtime.interface import Array
+from biped_runtime.policy import Policy
+
+FALLEN_DEG = 45
+UPRIGHT_DEG = 25
+PICK_UP_S = 15
+IDLE_S = 60  # servos heat up as they stand
+STILL_S = 1.0
+OVERRUNS_IN_A_ROW, OVERRUNS_A_SECOND = 3, 10
+GO_AHEAD = "Stand the robot on the floor, let go, and press Enter to start (q stops)."
+
+Readings = Dict[str, Array]
+
+
+def run(
+    rig: Rig, policy: Policy, calibration: Calibration, logs: Path, seconds: Optional[float] = None
+) -> None:
+    """Returns after an ordinary stop, and raises `RobotError` for a refusal or a fault."""
+    suitability.check_build(policy, calibration)
+    log = None
+    try:
+        with open_loop(rig, calibration.wiring.servo_address, policy.control_hz) as loop:
+            senses = Senses(Imu(rig.bus, calibration.wiring.imu_address), calibration.mounting)
+            legs = Legs(loop.board, calibration, policy.joint_names)
+            log = RunLog(logs, policy.joint_names)
+            Run(loop, senses, legs, policy, log).perform(seconds)
+        rig.console.say("The outputs are off.")
+    finally:
+        if log:  # only now, because a slow card must not delay the outputs going off
+            rig.console.say(log.close())
+
+
+def tilt_deg(gravity: Array) -> float:
+    return math.degrees(math.atan2(math.hypot(gravity[0], gravity[1]), -gravity[2]))
+
+
+class Run:
+    def __init__(self, loop: Loop, senses: Senses, legs: Legs, policy: Policy, log: RunLog) -> None:
+        self._loop, self._senses, self._legs = loop, senses, legs
+        self._policy, self._log = policy, log
+        self._say = loop.console.say
+        self._steering = steering.Steering(policy.interface)
+        self._crouch = poses.crouch(policy.interface)
+        self._overruns: Deque[bool] = collections.deque(maxlen=loop.ticks_in(1.0))
+        self._targets = self._crouch
+        self._readings: Readings = {}
+        self._keys = ""
+        self._walking = False
+
+    def perform(self, seconds: Optional[float]) -> None:
+        standing = False
+        try:
+            self._wait_until_upright()
+            self._say("Turning the joints on, one at a time.")
+            for count in poses.enabling(self._loop, len(self._crouch)):
+                self.tick(count=count)
+            standing = True
+            self._ease_to(self._policy.home_pose)
+            self._wait_for_go_ahead()
+            self._measure_bias()
+            self._walk(math.inf if seconds is None else seconds)
+        except Stop as reason:
+            self._say(f"Stopping: {reason}.")
+            self._loop.stopping = True
+            if standing:
+                self._sit_down()
+
+    def tick(
+        self, choose: Optional[Callable[[Readings], Array]] = None, count: Optional[int] = None
+    ) -> None:
+        """One period: read, check, choose the targets (or keep them), write and log."""
+        loop, metronome, now_s = self._loop, self._loop.metronome, self._loop.clock.now_s
+        self._keys = loop.tick()
+        self._check_overruns()
+        began_s = now_s()
+        readings = self._readings = self._senses.read(metronome.elapsed_s)
+        if tilt_deg(readings["gravity"]) > FALLEN_DEG:
+            raise RobotError(f"the robot fell (it tilts more than {FALLEN_DEG} degrees)")
+        steered = self._walking and not loop.stopping
+        command = self._steering.command(self._keys, metronome.time_s) if steered else np.zeros(3)
+        readings["command"] = command
+        read_s = now_s()
+        targets = choose(readings) if choose else self._targets
+        chosen_s = now_s()
+        self._targets = self._legs.move(targets, count)
+        timings_s = metronome.late_s, read_s - began_s, chosen_s - read_s, now_s() - chosen_s
+        vectors = [readings[name] for name in ("gyro", "accel", "gravity", "command")]
+        row = [[metronome.time_s], *vectors, self._targets, np.multiply(timings_s, 1000)]
+        self._log.add(np.concatenate(row).tolist())
+
+    def _check_overruns(self) -> None:
+        self._overruns.append(self._loop.metronome.overran)
+        latest = list(self._overruns)[-OVERRUNS_IN_A_ROW:]
+        if sum(latest) == OVERRUNS_IN_A_ROW or sum(self._overruns) >= OVERRUNS_A_SECOND:
+            raise RobotError(
+                f"the loop cannot keep {self._policy.control_hz:g} Hz (repeated overruns); "
+                "stop other programs"
+            )
+
+    def _wait_until_upright(self) -> None:
+        """No pulse goes out before this, so a wrong IMU mounting moves nothing."""
+        self._say("Hold the robot upright by its torso, with its feet clear.")
+        metronome, upright_ticks = self._loop.metronome, 0
+        while upright_ticks < self._loop.ticks_in(STILL_S):
+            self._loop.tick()
+            accel = self._senses.read(metronome.elapsed_s)["accel"]
+            upright_ticks = upright_ticks + 1 if tilt_deg(-accel) < UPRIGHT_DEG else 0
+            if not upright_ticks and metronome.time_s > PICK_UP_S:
+                raise RobotError(
+                    f"the IMU reads a tilt of {tilt_deg(-accel):.0f} degrees; "
+                    "if the robot is upright, run calibrate.py imu"
+                )
+        self._senses.zero(np.zeros(3), accel)  # the filter lags behind being picked up
+
+    def _wait_for_go_ahead(self) -> None:
+        self._say(GO_AHEAD)
+        since_s = self._loop.metronome.time_s
+        self.tick()
+        while ENTER not in self._keys:
+            self._stop_if_idle(since_s, "no go-ahead")
+            self.tick()
+
+    def _measure_bias(self) -> None:
+        self._say("Measuring the gyro's bias: the robot must be still for a second.")
+        stillness = Stillness(self._loop.ticks_in(STILL_S))
+        since_s, at_rest = self._loop.metronome.time_s, None
+        while at_rest is None:
+            self._stop_if_idle(since_s, "the robot did not keep still")
+            self.tick()
+            at_rest = stillness.add(self._readings["gyro"], self._readings["accel"])
+        self._senses.zero(*at_rest)
+
+    def _walk(self, seconds: float) -> None:
+        self._say(steering.HELP)
+        self._policy.reset()
+        self._walking = True
+        metronome = self._loop.metronome
+        started_s = moved_s = metronome.time_s
+        while metronome.time_s - started_s < seconds - metronome.period_s / 2:
+            self.tick(self._policy.step)
+            if self._readings["command"].any():
+                moved_s = metronome.time_s
+            self._stop_if_idle(moved_s, "no command")
+        raise Stop(f"{seconds:g} s have passed")
+
+    def _stop_if_idle(self, since_s: float, what: str) -> None:
+        if self._loop.metronome.time_s - since_s > IDLE_S:
+            raise Stop(f"{what} for {IDLE_S} s")
+
+    def _sit_down(self) -> None:
+        if self._walking:  # the policy finishes its step and finds its balance
+            for _ in range(2 * self._policy.interface.gait_ticks):
+                self.tick(self._policy.step)
+        self._ease_to(self._crouch)
+        for _ in range(self._loop.ticks_in(poses.ENABLE_GAP_S)):  # the servos lag their targets
+            self.tick()
+
+    def _ease_to(self, pose: Array) -> None:
+        for targets in poses.easing(self._loop, self._targets, pose):
+            self._targets = targets
+            self.tick()

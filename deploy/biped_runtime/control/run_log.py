@@ -1,0 +1,51 @@
+"""A run's CSV file: one row a tick."""
+
+import csv
+import datetime
+from pathlib import Path
+from typing import List, Sequence
+
+from biped_runtime.control.background import Background
+from biped_runtime.errors import RobotError
+
+# How late the tick began, then its three parts: the IMU and the filter, the policy, the servos.
+TIMINGS = ("late_ms", "read_ms", "policy_ms", "write_ms")
+
+
+def columns(joint_names: Sequence[str]) -> List[str]:
+    vectors = [f"{name}_{axis}" for name in ("gyro", "accel", "gravity") for axis in "xyz"]
+    command = ["command_vx", "command_vy", "command_yaw"]
+    return ["time_s", *vectors, *command, *(f"target_{name}" for name in joint_names), *TIMINGS]
+
+
+class RunLog:
+    """A slow or full card costs rows at worst, never a tick."""
+
+    def __init__(self, folder: Path, joint_names: Sequence[str]) -> None:
+        self.path = folder / datetime.datetime.now().strftime("%Y%m%d-%H%M%S-%f.csv")
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            # Line-buffered, so that a process that is killed leaves its last moments behind.
+            self._file = self.path.open("x", buffering=1, encoding="utf-8", newline="")
+            self._csv = csv.writer(self._file, lineterminator="\n")
+            self._csv.writerow(columns(joint_names))
+        except OSError as error:
+            raise RobotError(f"cannot write a log in {folder}: {error.strerror}") from None
+        self._rows = Background(self._write)
+
+    def add(self, row: Sequence[float]) -> None:
+        self._rows.put(row)
+
+    def close(self) -> str:
+        """Returns a line that says what became of the log."""
+        self._rows.close()
+        try:
+            self._file.close()
+        except OSError as error:
+            self._rows.error = error
+        if self._rows.error:
+            return f"Log: {self.path} (incomplete: {self._rows.error.strerror})"
+        return f"Log: {self.path}"
+
+    def _write(self, row: Sequence[float]) -> None:
+        self._csv.writerow([f"{value:.4f}" for value in row])

@@ -1,0 +1,8 @@
+"""The I2C bus and the two chips on it."""
+
+import os
+
+# Adafruit's drivers import `board` even when they are given a bus. On a Jetson that needs
+# Jetson.GPIO and a model that Blinka knows; a generic PC has no pins to set up.
+os.environ["BLINKA_FORCEBOARD"] = "GENERIC_LINUX_PC"
+os.environ["BLINKA_FORCECHIP"] = "GENERIC_X86"

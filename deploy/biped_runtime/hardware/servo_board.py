@@ -1,0 +1,75 @@
+"""The PCA9685, through ServoKit."""
+
+import itertools
+import struct
+import time
+from typing import Mapping, Optional
+
+from adafruit_servokit import ServoKit
+
+from biped_runtime.errors import RobotError
+from biped_runtime.hardware.bus import Bus, BusError
+
+CHANNELS = 16
+MIN_PULSE_US, CENTRE_PULSE_US, MAX_PULSE_US = 500, 1500, 2500
+FRAME_HZ = 50
+OFF_ATTEMPTS = 50
+
+_MODE1, _FIRST_CHANNEL, _ALL_OFF_HIGH, _PRESCALE = 0x00, 0x06, 0xFD, 0xFE
+_FULL_OFF = 0x10
+_NO_PULSE = (0, _FULL_OFF << 8)  # the counts at which a channel goes high and low
+_RESTART = 0x80  # the chip sets and clears this bit of MODE1 by itself
+
+
+class ServoBoard:
+    """Starts with every output off."""
+
+    def __init__(self, bus: Bus, address: int) -> None:
+        self._bus, self._address = bus, address
+        # ServoKit wakes the chip without clearing it, which would replay the last run's pose.
+        self._write_all_off()
+        kit = ServoKit(channels=CHANNELS, i2c=bus, address=address, frequency=FRAME_HZ)
+        self._servos = [kit.servo[channel] for channel in range(CHANNELS)]
+        for servo in self._servos:
+            servo.set_pulse_width_range(MIN_PULSE_US, MAX_PULSE_US)
+        # ServoKit sends each channel as it is set. With a list in place of its registers, it
+        # still works out the counts, and a whole pose goes out in one write or not at all.
+        self._counts = kit._pca.pwm_regs = [_NO_PULSE] * CHANNELS
+        self._healthy = itertools.cycle([(r, self._read(r)) for r in (_MODE1, _PRESCALE)])
+
+    def send(self, pulses_us: Mapping[int, Optional[float]]) -> None:
+        """Sets the pulse width of each channel, all in one write. None turns a channel off."""
+        for channel, pulse_us in pulses_us.items():
+            self._servos[channel].fraction = None if pulse_us is None else _fraction(pulse_us)
+        first, last = min(pulses_us), max(pulses_us)
+        counts = itertools.chain.from_iterable(self._counts[first : last + 1])
+        data = struct.pack(f"<B{2 * (last - first + 1)}H", _FIRST_CHANNEL + 4 * first, *counts)
+        self._bus.exchange(self._address, data)
+
+    def check(self) -> None:
+        """After a brown-out the chip sleeps but takes writes. Either register gives it away."""
+        register, expected = next(self._healthy)
+        # A second read, because one corrupted byte is no reason to drop the robot.
+        if self._read(register) != expected and self._read(register) != expected:
+            raise RobotError("the servo board lost power and reset (a brown-out)")
+
+    def off(self) -> None:
+        """Stops every pulse, and keeps trying through bus errors."""
+        self._counts[:] = [_NO_PULSE] * CHANNELS
+        for _ in range(OFF_ATTEMPTS):
+            try:
+                return self._write_all_off()
+            except BusError:
+                time.sleep(0.001)
+        raise RobotError("the servo board does not answer and may still be on: CUT THE SERVO POWER")
+
+    def _write_all_off(self) -> None:
+        self._bus.exchange(self._address, bytes([_ALL_OFF_HIGH, _FULL_OFF]))
+
+    def _read(self, register: int) -> int:
+        value = self._bus.read_register(self._address, register)
+        return value & ~_RESTART if register == _MODE1 else value
+
+
+def _fraction(pulse_us: float) -> float:
+    return (pulse_us - MIN_PULSE_US) / (MAX_PULSE_US - MIN_PULSE_US)

@@ -1,0 +1,73 @@
+"""What run_policy.py and calibrate.py share. It imports nothing that has to be installed."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+from typing import Any, Callable, Optional
+
+DEPLOY = Path(__file__).resolve().parent
+HARDWARE = DEPLOY / "hardware.toml"
+LOGS = DEPLOY / "logs"
+OWN_POLICY = DEPLOY / "policy.npz"
+SHIPPED_POLICY = DEPLOY / "policies" / "walk.npz"
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, description: str) -> None:
+        super().__init__(
+            description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+        )
+        self.add_argument(
+            "--policy",
+            type=Path,
+            metavar="FILE",
+            help="default: deploy/policy.npz, else the shipped deploy/policies/walk.npz",
+        )
+        self.add_argument(
+            "--hardware",
+            type=Path,
+            metavar="FILE",
+            help="the calibration (default: deploy/hardware.toml)",
+        )
+
+    def error(self, message: str) -> Any:
+        self.exit(2, f"error: {message} (see --help)\n")
+
+
+def load_policy(path: Optional[Path], say: Callable[[str], None]) -> Any:
+    from biped_runtime import Policy
+    from biped_runtime.control.suitability import check_policy
+
+    # lexists: a broken link to one's own policy must not start another policy in its place.
+    chosen = path or (OWN_POLICY if os.path.lexists(OWN_POLICY) else SHIPPED_POLICY)
+    policy = Policy.load(chosen)
+    check_policy(policy)
+    say(f"Policy: {chosen}" + (" (the shipped one)" if chosen == SHIPPED_POLICY else ""))
+    return policy
+
+
+def run_on_terminal(command: Callable[[Any], None]) -> int:
+    """Calls `command(terminal)`, and turns what it refuses into one line and an exit status."""
+    # The products are tiny: more threads would only add jitter.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        from biped_runtime import PolicyError
+        from biped_runtime.control.console import open_terminal
+        from biped_runtime.errors import RobotError
+
+        try:
+            with open_terminal() as terminal:
+                command(terminal)
+        except (RobotError, PolicyError) as error:
+            return _fail(str(error))
+    except ModuleNotFoundError as error:
+        return _fail(f"{error.name} is not installed; run: sh {DEPLOY / 'install.sh'}")
+    except KeyboardInterrupt:  # before the first pulse or after the last
+        return 130
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return 1

@@ -1,0 +1,86 @@
+#!/usr/bin/env python3
+"""Walks the robot under a trained policy, steered from the keyboard.
+
+Keep the servo supply's switch within reach. docs/robot.md is the manual.
+"""
+
+import argparse
+import math
+import sys
+from pathlib import Path
+from typing import Any, List, Optional
+
+import command_line
+
+UNATTENDED_S = 10.0
+
+
+def seconds(text: str) -> float:
+    value = float(text)
+    if not 0 < value < math.inf:
+        raise argparse.ArgumentTypeError(f"must be a positive number, not {text}")
+    return value
+
+
+def parse(argv: Optional[List[str]]) -> argparse.Namespace:
+    parser = command_line.Parser(__doc__)
+    parser.add_argument(
+        "--seconds",
+        type=seconds,
+        metavar="S",
+        help=f"stop this long after the start (default: never; {UNATTENDED_S:g} with no terminal)",
+    )
+    parser.add_argument(
+        "--logs", type=Path, default=command_line.LOGS, metavar="DIR", help="default: deploy/logs"
+    )
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument(
+        "--dry-run",
+        action="store_true",
+        help="run in real time on models of the chips, with the calibration if there is one",
+    )
+    mode.add_argument(
+        "--sim",
+        action="store_true",
+        help="calibrate and walk a miswired robot in MuJoCo (needs the trainer installed)",
+    )
+    args = parser.parse_args(argv)
+    if args.sim and args.hardware:
+        parser.error("--sim calibrates a robot of its own, and takes no --hardware")
+    return args
+
+
+def drive(args: argparse.Namespace, terminal: Any) -> None:
+    from biped_runtime.calibration import hardware_file
+    from biped_runtime.control.loop import real_rig
+    from biped_runtime.control.run import run
+    from biped_runtime.models.rigs import dry_run_rig, nominal_calibration
+
+    policy = command_line.load_policy(args.policy, terminal.say)
+    path = args.hardware or command_line.HARDWARE
+    duration_s = args.seconds or (None if terminal.interactive else UNATTENDED_S)
+    if args.sim:
+        import simulated_robot
+
+        simulated_robot.walk(policy, terminal, args.logs, duration_s)
+        return
+    if args.dry_run and not (args.hardware or path.exists()):
+        calibration = nominal_calibration(policy)
+        terminal.say("Calibration: none yet, so a nominal one")
+    else:
+        calibration = hardware_file.load(path)
+        terminal.say(f"Calibration: {path}")
+    if args.dry_run:
+        rig = dry_run_rig(policy, calibration, terminal)
+    else:
+        rig = real_rig(calibration.wiring, terminal)
+    run(rig, policy, calibration, args.logs, duration_s)
+
+
+def main(argv: Optional[List[str]] = None) -> int:
+    args = parse(argv)
+    return command_line.run_on_terminal(lambda terminal: drive(args, terminal))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
