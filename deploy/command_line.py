@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import zipfile
 from pathlib import Path
 from typing import Any, Callable, Optional
 
@@ -36,11 +37,14 @@ class Parser(argparse.ArgumentParser):
 
 
 def load_policy(path: Optional[Path], say: Callable[[str], None]) -> Any:
-    from biped_runtime import Policy
+    from biped_runtime import Policy, PolicyError
     from biped_runtime.control.suitability import check_policy
 
     # lexists: a broken link to one's own policy must not start another policy in its place.
     chosen = path or (OWN_POLICY if os.path.lexists(OWN_POLICY) else SHIPPED_POLICY)
+    # NumPy 1.19 prints a traceback of its own when it is handed half an archive.
+    if os.access(chosen, os.R_OK) and not zipfile.is_zipfile(chosen):
+        raise PolicyError(f"{chosen}: truncated, or not a policy file")
     policy = Policy.load(chosen)
     check_policy(policy)
     say(f"Policy: {chosen}" + (" (the shipped one)" if chosen == SHIPPED_POLICY else ""))

@@ -5,6 +5,7 @@ Keep the servo supply's switch within reach. docs/robot.md is the manual.
 """
 
 import argparse
+import importlib.util
 import math
 import sys
 from pathlib import Path
@@ -44,10 +45,32 @@ def parse(argv: Optional[List[str]]) -> argparse.Namespace:
         action="store_true",
         help="calibrate and walk a miswired robot in MuJoCo (needs the trainer installed)",
     )
+    parser.add_argument(
+        "--walking-test",
+        action="store_true",
+        help="with --sim: judge the policy through the whole stack, in place of one run",
+    )
     args = parser.parse_args(argv)
+    if args.walking_test and not args.sim:
+        parser.error("--walking-test needs --sim")
     if args.sim and args.hardware:
         parser.error("--sim calibrates a robot of its own, and takes no --hardware")
     return args
+
+
+def simulate(
+    args: argparse.Namespace, policy: Any, terminal: Any, duration_s: Optional[float]
+) -> None:
+    from biped_runtime.errors import RobotError
+
+    if not importlib.util.find_spec("mjx_biped"):
+        raise RobotError("--sim needs the trainer: run it with the project's .venv/bin/python")
+    import simulated_robot
+
+    if args.walking_test:
+        simulated_robot.report_walking_test(policy, terminal)
+    else:
+        simulated_robot.walk(policy, terminal, args.logs, duration_s)
 
 
 def drive(args: argparse.Namespace, terminal: Any) -> None:
@@ -60,9 +83,7 @@ def drive(args: argparse.Namespace, terminal: Any) -> None:
     path = args.hardware or command_line.HARDWARE
     duration_s = args.seconds or (None if terminal.interactive else UNATTENDED_S)
     if args.sim:
-        import simulated_robot
-
-        simulated_robot.walk(policy, terminal, args.logs, duration_s)
+        simulate(args, policy, terminal, duration_s)
         return
     if args.dry_run and not (args.hardware or path.exists()):
         calibration = nominal_calibration(policy)

@@ -50,7 +50,7 @@ class Terminal(Console):
             typed = b""
         if not typed:
             raise RobotError("the terminal was closed")
-        text = typed.decode(errors="ignore")
+        text = typed.decode(errors="ignore").replace("\r", ENTER)  # as some Pythons leave it
         return _ESCAPE_SEQUENCE.sub(lambda match: _ARROWS.get(match.group(1), ""), text)
 
 

@@ -13,7 +13,8 @@ from biped_runtime.hardware.servo_board import ServoBoard
 from biped_runtime.interface import Array
 
 SENSORS = ("gyro", "gravity", "command")
-_STILL_GYRO_RAD_S, _STILL_ACCEL_M_S2 = 0.03, 0.3  # deviations: above servo hum, below a hand's
+# Deviations among the means of a window's parts: servo hum averages out of them, a sway does not.
+_STILL_GYRO_RAD_S, _STILL_ACCEL_M_S2, _PARTS = 0.02, 0.15, 5
 _LARGEST_BIAS_RAD_S = 0.4
 
 
@@ -31,7 +32,8 @@ class Stillness:
             return None
         window = np.array(self._window)
         mean = window.mean(axis=0)
-        moving = (window.std(axis=0) > self._limits).any()
+        parts = [part.mean(axis=0) for part in np.array_split(window, _PARTS)]
+        moving = (np.std(parts, axis=0) > self._limits).any()
         return None if moving or np.abs(mean[0]).max() > _LARGEST_BIAS_RAD_S else mean
 
 

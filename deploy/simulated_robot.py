@@ -1,0 +1,150 @@
+"""`run_policy.py --sim`: MuJoCo behind the models of the chips. It needs the trainer installed.
+
+The robot is miswired at random, and its calibration is whatever calibrate.py's dialogue finds.
+"""
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, Dict, List, Mapping, NamedTuple, Optional
+from unittest import mock
+
+import numpy as np
+
+from biped_runtime import Policy
+from biped_runtime.calibration import hardware_file
+from biped_runtime.calibration.draft import Draft
+from biped_runtime.calibration.guide import calibrate
+from biped_runtime.calibration.hardware_file import Calibration, Wiring
+from biped_runtime.control.clock import VirtualClock
+from biped_runtime.control.console import Terminal
+from biped_runtime.control.loop import Rig
+from biped_runtime.control.robot import Legs, Senses, Stillness
+from biped_runtime.control.run import run
+from biped_runtime.errors import RobotError
+from biped_runtime.hardware.imu import Imu
+from biped_runtime.hardware.servo_board import ServoBoard
+from biped_runtime.interface import Array
+from biped_runtime.models.body import Body, miswired_body
+from biped_runtime.models.builder import Builder
+from mjx_biped.evaluation import walking_test
+from mjx_biped.evaluation.simulator import Frame, simulator_for
+from mjx_biped.evaluation.verdict import verdict
+
+# The IMU's driver gives a real chip half a second to start. A model needs none.
+_no_start_up_wait = mock.patch("adafruit_mpu6050.sleep", lambda seconds: None)
+
+
+def build(policy: Policy, seed: int) -> Body:
+    return miswired_body(policy.home_pose, Wiring(), seed)
+
+
+@_no_start_up_wait
+def discover(policy: Policy, seed: int) -> Calibration:
+    """Has the model builder go through calibrate.py with the build of this seed."""
+    body = build(policy, seed)
+    rig = Rig(body.bus, VirtualClock(), Builder(body, policy, seed=seed), watchdog=False)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "hardware.toml"
+        calibrate(rig, policy, Draft(path, policy, {}))
+        return hardware_file.load(path)
+
+
+class Physics(VirtualClock):
+    """Steps one robot as the loop sleeps, from the moment that it is stood on the floor."""
+
+    def __init__(self, policy: Policy, body: Body, real_time: bool) -> None:
+        super().__init__()
+        self.frames: List[Frame] = []
+        self._body, self._real_time = body, real_time
+        self._simulator = simulator_for(policy, 1)
+        self._simulator.reset(walking_test.RANGES, seed=0)
+        self._woke_s = time.monotonic()
+
+    def sleep_until(self, time_s: float) -> None:
+        super().sleep_until(time_s)
+        if self._body.on_floor:
+            self.frames.append(self._simulator.step(self._body.angles()))
+            readings = self._simulator.readings()
+            self._body.feel(readings["gyro"][0], readings["accelerometer"][0])
+        if self._real_time:
+            self._woke_s = max(self._woke_s + self._simulator.dt_s, time.monotonic())
+            time.sleep(max(0.0, self._woke_s - time.monotonic()))
+
+
+def walk(policy: Policy, terminal: Terminal, logs: Path, seconds: Optional[float]) -> None:
+    """One run, exactly as on the robot."""
+    terminal.say("Calibrating a simulated robot with reversed, offset servos and a rotated IMU.")
+    calibration, body = discover(policy, seed=0), build(policy, seed=0)
+    physics = Physics(policy, body, real_time=terminal.interactive)
+    builder = Builder(body, policy, terminal, types=not terminal.interactive)
+    run(Rig(body.bus, physics, builder, watchdog=False), policy, calibration, logs, seconds)
+    if physics.frames:
+        x, y = physics.frames[-1].qpos[0, :2]
+        terminal.say(f"It ended {x:.2f} m ahead of its start and {y:.2f} m to the left.")
+
+
+class _Stack(NamedTuple):
+    body: Body
+    senses: Senses
+    legs: Legs
+
+
+class WholeStack:
+    """A controller for the walking test, with a build's electronics between policy and physics."""
+
+    def __init__(self, policy: Policy, builds: int) -> None:
+        self._policy = policy
+        self._calibrations = [discover(policy, seed) for seed in range(builds)]
+        self._stacks: List[_Stack] = []
+
+    def reset(self) -> None:
+        self._policy.reset()
+        self._stacks = []
+
+    def step(self, readings: Mapping[str, Any]) -> Array:
+        gyros, accels = readings["gyro"], readings["accelerometer"]
+        if not self._stacks:
+            self._stacks = [self._start(robot, accel) for robot, accel in enumerate(accels)]
+        sensed = []
+        for stack, gyro, accel in zip(self._stacks, gyros, accels):
+            stack.body.feel(gyro, accel)
+            sensed.append(stack.senses.read(1 / self._policy.control_hz))
+        seen = {name: np.array([one[name] for one in sensed]) for name in sensed[0]}
+        targets = self._policy.step(dict(seen, command=readings["command"]))
+        for stack, pose in zip(self._stacks, targets):
+            stack.legs.move(pose)
+        return np.array([stack.body.angles() for stack in self._stacks])
+
+    @_no_start_up_wait
+    def _start(self, robot: int, accel: Array) -> _Stack:
+        seed = robot // len(walking_test.COMMANDS) % len(self._calibrations)
+        body, calibration = build(self._policy, seed), self._calibrations[seed]
+        board = ServoBoard(body.bus, calibration.wiring.servo_address)
+        senses = Senses(Imu(body.bus, calibration.wiring.imu_address), calibration.mounting)
+        body.hold(accel)
+        stillness, at_rest = Stillness(round(self._policy.control_hz)), None
+        while at_rest is None:
+            reading = senses.read(1 / self._policy.control_hz)
+            at_rest = stillness.add(reading["gyro"], reading["accel"])
+        senses.zero(*at_rest)
+        return _Stack(body, senses, Legs(board, calibration, self._policy.joint_names))
+
+
+def judge(policy: Policy, episodes: int, pushed_episodes: int) -> Dict[str, Any]:
+    """The walking test's verdict. Each round of its commands is on another build."""
+    controller = WholeStack(policy, builds=episodes)
+    trial = walking_test.run(policy, episodes, pushed_episodes, controller=controller)
+    return verdict(walking_test.NAME, walking_test.LIMITS, walking_test.measure(trial))
+
+
+def report_walking_test(policy: Policy, terminal: Terminal) -> None:
+    episodes = walking_test.EPISODES
+    terminal.say(f"The walking test through the whole stack, on {episodes} miswired builds:")
+    result = judge(policy, episodes, episodes)
+    for limit in walking_test.LIMITS:
+        value = result["measures"][limit.measure]
+        terminal.say(f"  {limit.label}: {'-' if value is None else limit.form.format(value)}")
+    if not result["passed"]:
+        raise RobotError(f"the walking test failed on {', '.join(result['failed'])}")
+    terminal.say("Passed.")

@@ -1,0 +1,81 @@
+"""Times one control tick of the runtime. It needs only deploy/, so it also runs on a Jetson.
+
+    python experiments/bench_runtime.py [POLICY]
+
+The real loop and drivers run on the models of the chips, in virtual time. A tick's computation is
+the process's CPU time, the log's thread included, less what the models take. Bus time is
+calculated from the bytes that were sent.
+"""
+
+import os
+import platform
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "deploy"))
+
+import numpy as np
+
+from biped_runtime import Policy
+from biped_runtime.control.clock import VirtualClock
+from biped_runtime.control.loop import Rig
+from biped_runtime.control.run import run
+from biped_runtime.models.builder import Builder
+from biped_runtime.models.rigs import nominal_calibration, upright_body
+from command_line import SHIPPED_POLICY
+
+SECONDS = 100
+BUS_HZ = 100_000
+
+
+class Stopwatch(VirtualClock):
+    """At each tick, notes the totals so far of the work, the inference and the bus."""
+
+    def __init__(self, policy: Any, wires: Any) -> None:
+        super().__init__()
+        self.totals_s: list[list[float]] = []
+        self._spent_s = {"inference": 0.0, "models": 0.0}
+        self._wires = wires
+        policy.step = self._timed("inference", policy.step)
+        wires.transfer = self._timed("models", wires.transfer)
+
+    def sleep_until(self, time_s: float) -> None:
+        super().sleep_until(time_s)
+        time.sleep(0.001)  # when the log's thread gets its turn
+        work_s = time.process_time() - self._spent_s["models"]
+        self.totals_s.append([self._spent_s["inference"], work_s, self._wires.cycles / BUS_HZ])
+
+    def _timed(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def timed(*arguments: Any) -> Any:
+            start_s = time.process_time()
+            result = function(*arguments)
+            self._spent_s[name] += time.process_time() - start_s
+            return result
+
+        return timed
+
+
+def main() -> None:
+    policy = Policy.load(sys.argv[1] if sys.argv[1:] else SHIPPED_POLICY)
+    calibration = nominal_calibration(policy)
+    body = upright_body(calibration)
+    stopwatch = Stopwatch(policy, body.wires)
+    rig = Rig(body.bus, stopwatch, Builder(body, policy), watchdog=True)
+    with tempfile.TemporaryDirectory() as logs:
+        run(rig, policy, calibration, Path(logs), SECONDS)
+
+    ticks_ms = 1000 * np.diff(stopwatch.totals_s, axis=0)
+    ticks_ms = ticks_ms[ticks_ms[:, 0] > 0]  # those in which the policy ran
+    print(f"Python {platform.python_version()}, NumPy {np.__version__}, {len(ticks_ms)} ticks")
+    for column, name in enumerate(("inference", "whole tick", "bus at 100 kHz")):
+        median, high = np.percentile(ticks_ms[:, column], [50, 99])
+        print(f"{name:>15}: median {median:.3f} ms, 99th percentile {high:.3f} ms")
+
+
+if __name__ == "__main__":
+    main()

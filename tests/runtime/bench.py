@@ -1,0 +1,131 @@
+"""A small policy, and a robot of chip models whose every tick a test can watch and disturb."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+
+from biped_runtime import Policy
+from biped_runtime.calibration.draft import Draft
+from biped_runtime.control.clock import VirtualClock
+from biped_runtime.control.console import Console
+from biped_runtime.control.loop import Rig
+from biped_runtime.control.run import run
+from biped_runtime.control.steering import HELP
+from biped_runtime.interface import CONTEXT_SIZE, Interface, frame_size
+from biped_runtime.models.builder import Builder
+from biped_runtime.models.rigs import nominal_calibration, upright_body
+from biped_runtime.network import Network
+
+DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
+PERIOD_S = 0.02
+ROLES = ("hip_yaw", "hip_roll", "hip_pitch", "knee", "ankle_pitch", "ankle_roll")
+_HOME = {"hip_pitch": -0.35, "knee": 0.7, "ankle_pitch": -0.35}
+_FOLD = {"hip_pitch": -0.3, "knee": 0.6, "ankle_pitch": -0.3}
+
+
+def make_policy(roles=ROLES, inputs=("gyro", "gravity"), **about):
+    """Steps in place to its clock, with small random corrections."""
+    joints = [
+        {"name": f"{side}_{role}", "side": side, "role": role, "sign": 1, "servo": "rds3225"}
+        for side in ("left", "right")
+        for role in roles
+    ]
+    home = np.array([_HOME.get(joint["role"], 0.0) for joint in joints])
+    folds = [
+        [_FOLD.get(joint["role"], 0.0) * (joint["side"] == side) for joint in joints]
+        for side in ("left", "right")
+    ]
+    lower = np.where([joint["role"] == "knee" for joint in joints], 0, home - 1)
+    low, high = np.array([-0.15, -0.1, -0.8]), np.array([0.3, 0.1, 0.8])
+    actions = 0.1 * np.eye(len(joints))
+    interface = Interface(inputs, 1, 26, home, actions, np.array(folds), lower, home + 1, low, high)
+    frame = frame_size(interface)
+    weights = np.random.RandomState(0).normal(0, 0.1, (frame + CONTEXT_SIZE, len(joints)))
+    scales = np.zeros(frame), np.ones(frame), np.zeros(CONTEXT_SIZE), np.ones(CONTEXT_SIZE)
+    header = {
+        "task": "walk",
+        "robot": {"name": "biped"},
+        "joints": joints,
+        "joint_names": [joint["name"] for joint in joints],
+        "control_hz": 1 / PERIOD_S,
+        "verdict": {"passed": True},
+    }
+    network = Network(*scales, layers=((weights, np.zeros(len(joints))),))
+    return Policy(dict(header, **about), interface, network)
+
+
+def write_hardware(path, policy):
+    draft = Draft(path, policy, {})
+    with draft.saving():
+        for name, joint in nominal_calibration(policy).joints.items():
+            draft.set_joint(name, dict(zip(joint._fields[:6], joint)))
+        draft.set_imu({"forward": [1, 0, 0], "up": [0, 0, 1]})
+    return path
+
+
+def pulses(board):
+    """Channel -> pulse width, for the channels that are on."""
+    widths = {channel: board.pulse_us(channel) for channel in range(16)}
+    return {channel: width for channel, width in widths.items() if width is not None}
+
+
+def read_log(folder):
+    (path,) = folder.glob("*.csv")
+    with path.open() as file:
+        rows = list(csv.DictReader(file))
+    return {name: np.array([float(row[name]) for row in rows]) for name in rows[0]}
+
+
+class Screen(Console):
+    """Keeps what is written, and hands over what a test puts in `typed`."""
+
+    def __init__(self):
+        self.text, self.typed = "", ""
+
+    def write(self, text):
+        self.text += text
+
+    def keys(self):
+        typed, self.typed = self.typed, ""
+        return typed
+
+
+class Bench(VirtualClock):
+    """A run in virtual time. `trace` holds (time, pulses) after every change of the outputs.
+
+    `each_tick(n)` is called as the nth tick of the walk begins. With `types=False` the builder
+    gives no go-ahead and holds no key, and `each_tick` counts from the very first tick.
+    """
+
+    def __init__(self, policy, logs, calibration=None, types=True):
+        super().__init__()
+        self.policy, self.logs, self.types = policy, logs, types
+        self.calibration = calibration or nominal_calibration(policy)
+        self.body = upright_body(self.calibration)
+        self.screen = Screen()
+        self.trace = []
+        self.each_tick = lambda tick: None
+        self.bus_errors = 0  # how many of the next transfers fail
+        self._tick = 0
+        self._deliver, self.body.wires.transfer = self.body.wires.transfer, self._transfer
+
+    def run(self, seconds=None):
+        builder = Builder(self.body, self.policy, self.screen, self.types)
+        rig = Rig(self.body.bus, self, builder, watchdog=False)
+        run(rig, self.policy, self.calibration, self.logs, seconds)
+
+    def sleep_until(self, time_s):
+        super().sleep_until(time_s)
+        if HELP in self.screen.text or not self.types:
+            self._tick += 1
+            self.each_tick(self._tick)
+
+    def _transfer(self, address, data, count):
+        if self.bus_errors:
+            self.bus_errors -= 1
+            raise OSError(121, "Remote I/O error")
+        answer = self._deliver(address, data, count)
+        if not count:
+            self.trace.append((self.time_s, pulses(self.body.board)))
+        return answer

@@ -1,0 +1,160 @@
+"""The commands as real processes on a real terminal: signals, hang-ups and the watchdog."""
+
+import fcntl
+import math
+import mmap
+import os
+import pty
+import select
+import signal
+import subprocess
+import sys
+import termios
+import time
+from pathlib import Path
+
+import pytest
+from runtime.bench import DEPLOY, pulses, write_hardware
+
+from biped_runtime.control import watchdog
+from biped_runtime.control.steering import HELP
+from biped_runtime.models.chips import Pca9685
+
+PATIENCE_S = 20  # only a failing test waits this long
+
+
+class Jetson:
+    def __init__(self, folder, policy, policy_path):
+        self.folder, self.text, self.process = folder, "", None
+        (folder / "i2c-1").touch()
+        (folder / "registers").write_bytes(bytes(256))
+        self.board = Pca9685()
+        with (folder / "registers").open("r+b") as file:
+            self.board.registers = mmap.mmap(file.fileno(), 256)
+        self.hardware = write_hardware(folder / "hardware.toml", policy)
+        self._files = ["--policy", str(policy_path), "--hardware", str(self.hardware)]
+
+    def start(self, command, *arguments, **environment):
+        self.close()
+        self.text = ""
+        self.keyboard, self.terminal = pty.openpty()
+        logs = ["--logs", str(self.folder / "logs")] if command == "run_policy" else []
+        script = [sys.executable, str(Path(__file__).with_name("fake_jetson.py")), str(self.folder)]
+        self.process = subprocess.Popen(
+            [*script, command, *arguments, *self._files, *logs],
+            env={**os.environ, "PYTHONPATH": str(DEPLOY), "WATCHDOG_S": "30", **environment},
+            stdin=self.terminal,
+            stdout=self.terminal,
+            stderr=self.terminal,
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+
+    def walk(self, **environment):
+        self.start("run_policy", **environment)
+        self.expect("press Enter")
+        self.type("\r")
+        self.expect(HELP)
+        assert len(pulses(self.board)) == 12
+
+    def type(self, keys):
+        os.write(self.keyboard, keys.encode())
+
+    def expect(self, text):
+        while text not in self.text:
+            assert select.select([self.keyboard], [], [], PATIENCE_S)[0], self.text
+            self.text += os.read(self.keyboard, 4096).decode()
+        self.text = self.text.partition(text)[2]
+
+    def seconds_until(self, condition):
+        start_s = time.monotonic()
+        while not condition():
+            assert time.monotonic() - start_s < PATIENCE_S
+            time.sleep(0.002)
+        return time.monotonic() - start_s
+
+    def seconds_until_off(self):
+        return self.seconds_until(lambda: not pulses(self.board))
+
+    def close(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+            os.close(self.keyboard)
+            os.close(self.terminal)
+
+
+@pytest.fixture
+def jetson(tmp_path, policy, policy_path):
+    machine = Jetson(tmp_path, policy, policy_path)
+    yield machine
+    machine.close()
+
+
+def test_arrow_keys_steer_through_a_blocked_terminal_and_ctrl_c_stops(jetson):
+    jetson.walk()
+    termios.tcflow(jetson.terminal, termios.TCOOFF)
+    (log,) = (jetson.folder / "logs").iterdir()
+    jetson.type("\x1b[A")
+    jetson.seconds_until(lambda: ",0.1800,0.0000,0.0000," in log.read_text())
+    jetson.type("\x03")  # it says "Stopping", crouches and turns off, with nobody reading
+    termios.tcflow(jetson.terminal, termios.TCOOFF)
+    jetson.seconds_until_off()
+    termios.tcflow(jetson.terminal, termios.TCOON)
+    assert jetson.process.wait(PATIENCE_S) == 0
+    assert termios.tcgetattr(jetson.terminal)[3] & termios.ECHO
+
+
+def test_a_dropped_connection_turns_the_outputs_off(jetson):
+    jetson.walk()
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), jetson.keyboard)  # closes the terminal's far end
+    assert jetson.process.wait(PATIENCE_S) > 0
+    assert not pulses(jetson.board)
+
+
+def test_the_watchdog_turns_off_after_a_kill(jetson):
+    jetson.walk()
+    jetson.process.kill()
+    print(f"killed: off after {jetson.seconds_until_off():.3f} s")
+    jetson.expect("the main process died; the outputs are off")
+
+
+def test_the_watchdog_ends_a_hung_process_within_its_time(jetson):
+    times_s = []
+    while len(times_s) < 5 and not any(time_s < 0.3 for time_s in times_s):  # a busy machine
+        try:
+            jetson.walk(WATCHDOG_S=str(watchdog.TIMEOUT_S))
+        except AssertionError:  # it was held up for long enough to be taken for hung
+            times_s.append(math.inf)
+            continue
+        jetson.process.send_signal(signal.SIGSTOP)
+        times_s.append(jetson.seconds_until_off())
+        jetson.expect("the main process hung; the outputs are off")
+        assert jetson.process.wait(PATIENCE_S) == -signal.SIGKILL
+    print(f"hung: off after {times_s[-1]:.3f} s")
+    assert times_s[-1] < 0.3
+
+
+def test_a_second_program_on_the_bus_is_refused(jetson):
+    with (jetson.folder / "i2c-1").open() as device:
+        fcntl.flock(device, fcntl.LOCK_EX)
+        jetson.start("run_policy")
+        jetson.expect("is already running")
+
+
+def test_an_address_that_the_kernel_owns_is_never_written(jetson):
+    jetson.start("calibrate", TAKEN_ADDRESS=str(0x40))
+    jetson.expect("calibrate.py --bus 7")
+    assert jetson.process.wait(PATIENCE_S) == 1
+    assert jetson.board.registers[:] == Pca9685().registers[:]
+
+
+def test_a_trim_typed_at_the_terminal_is_saved(jetson):
+    jetson.start("calibrate", "trim", "left_hip_yaw")
+    for prompt, keys in [("Enter", "\r"), ("Enter", "\r"), ("s (far)", "dda\x1b[C\r")]:
+        jetson.expect(prompt)
+        jetson.type(keys)
+    assert jetson.process.wait(PATIENCE_S) == 0
+    assert "centre_us = 1510" in jetson.hardware.read_text()
+    assert not pulses(jetson.board)
