@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
+from rich.console import Console
+
 from mjx_biped.errors import UserError
 
 
@@ -16,6 +18,22 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise UserError(message)
+
+
+def whole(lowest: int, highest: int) -> Callable[[str], int]:
+    """An argument type."""
+
+    def parse(text: str) -> int:
+        if not text.isdecimal() or not lowest <= int(text) <= highest:
+            raise argparse.ArgumentTypeError(f"should be a whole number from {lowest} to {highest}")
+        return int(text)
+
+    return parse
+
+
+def console() -> Console:
+    """Prints text as it is: a path with brackets is no markup, and a command is not wrapped."""
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def command_line(command: str, *arguments: object) -> str:

@@ -20,7 +20,7 @@ READING_SIZES: Dict[str, Optional[int]] = {
     "torso_quaternion": 4,
     "torso_velocity": 3,
 }
-CONTEXT_SIZE = 5
+CONTEXT_SIZE = 8
 STANDING_BELOW = 1e-3  # a command with no larger component means "stand"
 
 
@@ -29,7 +29,7 @@ class Interface(NamedTuple):
 
     inputs: Tuple[str, ...]  # the readings in one frame, in order
     history: int  # frames that the network sees
-    gait_ticks: int  # control steps in a left-right cycle; even
+    gait_ticks: int  # control steps in a left-right cycle; a multiple of 4
     home_pose: Array  # (joints,)
     action_matrix: Array  # (actions, joints)
     swing_poses: Array  # (2, joints): what the clock adds at the top of each leg's swing
@@ -37,6 +37,7 @@ class Interface(NamedTuple):
     upper: Array
     command_low: Array  # (3,): the commands that training covered
     command_high: Array
+    stride_poses: Array  # (3, joints): what the clock adds at footfall, for a unit of each command
 
 
 class Memory(NamedTuple):
@@ -45,6 +46,7 @@ class Memory(NamedTuple):
     history: Array  # (history, frame size), oldest first
     action: Array
     tick: Array  # of the gait clock
+    stride: Array  # the command that the legs are carrying out
     fresh: Array  # nothing has been observed yet
 
 
@@ -62,6 +64,7 @@ def blank_memory(xp: Any, interface: Interface, batch: Tuple[int, ...] = ()) -> 
         history=xp.zeros(batch + (interface.history, frame_size(interface)), xp.float32),
         action=xp.zeros(batch + (len(interface.action_matrix),), xp.float32),
         tick=xp.zeros(batch, xp.int32),
+        stride=xp.zeros(batch + (3,), xp.float32),
         fresh=xp.ones(batch, bool),
     )
 
@@ -72,7 +75,7 @@ def observe(
     """Adds a frame to the history and advances the clock. Also returns the context.
 
     A frame is the readings, then the previous action; the first one fills the whole history.
-    The context is the command, then the clock's sine and cosine.
+    The context is the command, the stride, then the clock's sine and cosine.
     """
     parts = [readings[name] for name in interface.inputs] + [memory.action]
     frame = xp.concatenate(parts, axis=-1)[..., None, :]
@@ -80,14 +83,17 @@ def observe(
     history = xp.where(memory.fresh[..., None, None], frame, shifted)
 
     command = xp.clip(readings["command"], interface.command_low, interface.command_high)
-    # The clock rests only with both feet down, so no leg jumps when the command changes.
-    mid_step = memory.tick % (interface.gait_ticks // 2) != 0
-    running = mid_step | (xp.abs(command).max(axis=-1) > STANDING_BELOW)
-    tick = (memory.tick + running) % interface.gait_ticks
+    # No leg jumps when the command changes: the stride follows it only as the legs pass each
+    # other, and the clock rests only with both feet down and side by side.
+    step_ticks = interface.gait_ticks // 2
+    wanted = xp.maximum(xp.abs(command), xp.abs(memory.stride)).max(axis=-1) > STANDING_BELOW
+    tick = (memory.tick + (wanted | (memory.tick % step_ticks != 0))) % interface.gait_ticks
+    passing = tick % step_ticks == step_ticks // 2
+    stride = xp.where(passing[..., None], command, memory.stride)
     angle = _angle(xp, interface, tick)
     clock = xp.stack([xp.sin(angle), xp.cos(angle)], axis=-1)
-    context = xp.concatenate([command, clock], axis=-1)
-    return Memory(history, memory.action, tick, xp.zeros_like(memory.fresh)), context
+    context = xp.concatenate([command, stride, clock], axis=-1)
+    return Memory(history, memory.action, tick, stride, xp.zeros_like(memory.fresh)), context
 
 
 def swing(xp: Any, interface: Interface, tick: Array) -> Array:
@@ -102,6 +108,8 @@ def act(xp: Any, interface: Interface, memory: Memory, action: Array) -> Tuple[M
         interface.home_pose
         + action @ interface.action_matrix
         + swing(xp, interface, memory.tick) @ interface.swing_poses
+        + xp.cos(_angle(xp, interface, memory.tick))[..., None]
+        * (memory.stride @ interface.stride_poses)
     )
     return memory._replace(action=action), xp.clip(targets, interface.lower, interface.upper)
 

@@ -84,6 +84,7 @@ def _unpack(
     shapes: Dict[str, Tuple[int, ...]] = {
         "action_matrix": (widths[-1], joints),
         "swing_poses": (2, joints),
+        "stride_poses": (3, joints),
     }
     shapes.update(dict.fromkeys(("home_pose", "lower", "upper"), (joints,)))
     shapes.update(dict.fromkeys(("command_low", "command_high"), (3,)))
@@ -94,6 +95,6 @@ def _unpack(
     for name, shape in shapes.items():
         if arrays[name].shape != shape or not np.isfinite(arrays[name]).all():
             raise ValueError(f"{name} should be finite and of shape {shape}")
-    if not (header["control_hz"] > 0 and interface.gait_ticks >= 2 and header["robot"]["name"]):
+    if not (header["control_hz"] > 0 and interface.gait_ticks >= 4 and header["robot"]["name"]):
         raise ValueError("its rate, gait clock or robot is not valid")
     return header, interface, network

@@ -15,6 +15,7 @@ NAME = "thesis score"
 COMMAND = np.array([0.5, 0, 0])
 SECONDS = 10
 EPISODES = 16
+COST = 6.0
 VALIDATION_SEED, TEST_SEED = 1000, 2000
 RANGES = Randomization.none()
 RIG = Rig(0.01, Contacts("spheres"))

@@ -17,6 +17,7 @@ COMMANDS = np.array(
 SECONDS, SETTLING_S = 10, 1
 PUSH_M_S, PUSH_EVERY_S = 0.3, 3
 EPISODES = 15
+COST = 4.0
 VALIDATION_SEED, TEST_SEED = 1000, 2000
 # Spelt out, so that a change to training's defaults never changes the test.
 RANGES = Randomization(

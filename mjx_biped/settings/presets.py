@@ -76,3 +76,14 @@ ALGOS: dict[str, Table] = {"ddpg": {}, "d4pg": {}, "sac": {}, "mpo": {}}
 
 def preset(task: str, algo: str) -> Table:
     return merge(TASKS[task], ALGOS[algo])
+
+
+def sizes(task: str, algo: str, tier: str) -> Table:
+    """The budget and the loop's sizes on a kind of hardware."""
+    steps, *loop = {
+        "cpu": (4_000_000, 128, 256, 1_000_000, 1),
+        "small_gpu": (12_000_000, 1024, 1024, 2_000_000, 1),
+        "large_gpu": (24_000_000, 4096, 4096, 10_000_000, 2),
+    }[tier]
+    names = ("num_envs", "batch_size", "replay_size", "actor_updates")
+    return {"steps": steps, "loop": dict(zip(names, loop, strict=True))}

@@ -52,9 +52,11 @@ class Actions(Section):
     """The gait clock, and joint travel for one unit of each action."""
 
     gait_period_s: Annotated[Positive, Field(le=10)] = 0.48
-    """One left-right cycle, rounded to an even number of control steps."""
+    """One left-right cycle, rounded to a multiple of four control steps."""
     swing_fold_rad: Size = 0.3
     """How far the clock folds the swinging leg, under the policy's action."""
+    stride_share: Size = 1.0
+    """How much of the commanded stride the clock makes, under the policy's action."""
     hip_yaw_rad: Size = 0.3
     """Turns the leg."""
     hip_roll_rad: Size = 0.3

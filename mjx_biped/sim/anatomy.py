@@ -39,6 +39,8 @@ class Anatomy(NamedTuple):
     sole_corners: np.ndarray  # (2, 4, 3) from a sole's centre
     foot_points: np.ndarray  # (2, 3) likewise: what rewards call the foot's position
     imu_position: np.ndarray
+    pitch_lever_m: float  # how far a level sole moves forward for a radian at the hip
+    roll_lever_m: float  # and sideways
 
     @property
     def home_pose(self) -> np.ndarray:
@@ -72,6 +74,11 @@ def study(robot: Robot, model: mujoco.MjModel) -> Anatomy:
     data.qpos[2] -= data.site_xpos[soles, 2].min()
     mujoco.mj_kinematics(model, data)
     feet = np.array([model.site(f"{side}_foot").pos for side in SIDES])
+    heights = dict(zip(index, data.xanchor[1:, 2], strict=True))
+    pitch_lever_m, roll_lever_m = (
+        heights.get(("left", f"hip_{way}"), 1.0) - heights.get(("left", f"ankle_{way}"), 0.0)
+        for way in ("pitch", "roll")
+    )
     unlimited = np.array([-np.pi, np.pi])
     return Anatomy(
         joints=joints,
@@ -85,6 +92,8 @@ def study(robot: Robot, model: mujoco.MjModel) -> Anatomy:
         sole_corners=model.site_size[soles, None] * CORNERS,
         foot_points=feet - model.site_pos[soles],
         imu_position=model.site("imu").pos.copy(),
+        pitch_lever_m=float(pitch_lever_m),
+        roll_lever_m=float(roll_lever_m),
     )
 
 

@@ -76,7 +76,7 @@ def draw_pool(
     field("dof_armature")[:, 6:] *= armature
     field("dof_frictionloss")[:, 6:] *= dry
     models.set_const()
-    fields |= {name: models.expanded(name) for name in DERIVED_FIELDS}
+    fields |= {name: models.expand(name) for name in DERIVED_FIELDS}
 
     types = [robot.servo_types[joint.servo] for joint in anatomy.joints]
     play = rng.uniform(*ranges.play_factor, (size, 1))

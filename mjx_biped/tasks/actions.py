@@ -24,14 +24,29 @@ def build_interface(config: Config, anatomy: Anatomy) -> Interface:
         ]
     )
     swings = actions.swing_fold_rad * np.array([leg_move(joints, side, "knee") for side in SIDES])
-    spread = np.abs(matrix).sum(0)
-    below = np.minimum(spread - swings.min(0), actions.reach_rad)
-    above = np.minimum(spread + swings.max(0), actions.reach_rad)
     low, high = np.array(command_bounds(config.commands))
     if config.commands.standing_share or config.commands.zero_share:
         low, high = np.minimum(low, 0), np.maximum(high, 0)
+    gait_ticks = 4 * max(1, round(actions.gait_period_s * config.env.control_hz / 4))
+    strides = actions.stride_share * _strides(anatomy, gait_ticks / config.env.control_hz)
+
+    spread = np.abs(matrix).sum(0) + np.maximum(-low, high) @ np.abs(strides)
+    below = np.minimum(spread - swings.min(0), actions.reach_rad)
+    above = np.minimum(spread + swings.max(0), actions.reach_rad)
     lower = np.maximum(home - below, anatomy.limits[:, 0])
     upper = np.minimum(home + above, anatomy.limits[:, 1])
-    arrays = (x.astype(np.float32) for x in (home, matrix, swings, lower, upper, low, high))
-    gait_ticks = 2 * max(1, round(actions.gait_period_s * config.env.control_hz / 2))
-    return Interface(config.env.inputs, config.env.history, gait_ticks, *arrays)
+    arrays = home, matrix, swings, lower, upper, low, high, strides
+    return Interface(config.env.inputs, config.env.history, gait_ticks, *map(np.float32, arrays))
+
+
+def _strides(anatomy: Anatomy, period_s: float) -> np.ndarray:
+    """The pose as the left foot leaves the floor, for a unit of each command.
+
+    A foot stands for half the period, so it is then a quarter period's travel behind the hip.
+    """
+    per_unit = {"hip_pitch": 1 / anatomy.pitch_lever_m, "hip_roll": -1 / anatomy.roll_lever_m}
+    rows = [
+        radians * (leg_move(anatomy.joints, "left", role) - leg_move(anatomy.joints, "right", role))
+        for role, radians in (per_unit | {"hip_yaw": -1.0}).items()
+    ]
+    return period_s / 4 * np.array(rows)

@@ -36,7 +36,7 @@ def _each_foot(one: Mirror) -> Mirror:
 
 
 SCALAR, VECTOR, SPIN, COMMAND = _flip(1), _flip(1, -1, 1), _flip(-1, 1, -1), _flip(1, -1, -1)
-CONTEXT = _join(COMMAND, _flip(-1, -1))  # the other leg is half a cycle away
+CONTEXT = _join(COMMAND, COMMAND, _flip(-1, -1))  # the other leg is half a cycle away
 
 
 def joint_mirror(anatomy: Anatomy) -> Mirror:

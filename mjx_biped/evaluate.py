@@ -1,0 +1,48 @@
+"""Judges a policy in C MuJoCo. Exits 0 when it passes, and 1 when it fails."""
+
+import json
+from pathlib import Path
+
+from mjx_biped import cli, machine
+from mjx_biped.errors import UserError
+
+MOST_EPISODES = 200
+
+
+def main() -> int:
+    parser = cli.Parser("evaluate", __doc__)
+    add = parser.add_argument
+    add("policy", type=Path, metavar="RUN_OR_POLICY")
+    add("--json", action="store_true", help="print one JSON object in place of the tables")
+    add("--margins", action="store_true", help="find how much worse a robot it survives")
+    add("--episodes", type=cli.whole(1, MOST_EPISODES), metavar="N", help="for each command")
+    add("--seed", type=cli.whole(0, 2**31 - 1), metavar="N", help="draws other robots")
+    add("--robot", metavar="FILE", help="judge on this robot, not the one that it trained on")
+    options = parser.parse_args()
+    machine.prepare(cpu_only=True)
+    from mjx_biped.evaluation import margins, tables, walking_test
+    from mjx_biped.evaluation.judges import judge_for
+    from mjx_biped.evaluation.policies import open_policy
+
+    policy = open_policy(options.policy, options.robot)
+    judge = judge_for(policy.about["task"])
+    if options.margins and judge is not walking_test:
+        raise UserError("--margins is for policies that take the walking test")
+    seed = judge.TEST_SEED if options.seed is None else options.seed
+    verdict = judge.judge(policy, options.episodes or judge.EPISODES, seed)
+    if options.margins:
+        verdict["margins"] = margins.find(policy, seed)
+
+    if options.json:
+        print(json.dumps(verdict))
+    else:
+        console = cli.console()
+        tables.print_figures(console, verdict)
+        if options.margins:
+            tables.print_margins(console, verdict["margins"])
+        tables.print_limits(console, judge.LIMITS, verdict)
+    return 0 if verdict["passed"] else 1
+
+
+if __name__ == "__main__":
+    cli.run(main)

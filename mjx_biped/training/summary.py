@@ -1,0 +1,32 @@
+"""`summary.json`: what was run, on what, and how it ended."""
+
+import json
+import platform
+import resource
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from mjx_biped import run_folder
+from mjx_biped.settings.config import Config
+
+VERSION = 1
+PACKAGES = ("mjx-biped", "jax", "jaxlib", "mujoco", "mujoco-mjx", "flax", "optax", "numpy")
+
+
+def peak_memory_mb() -> int:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit // 2**20
+
+
+def write(folder: Path, config: Config, facts: dict[str, Any]) -> dict[str, Any]:
+    summary = {
+        "version": VERSION,
+        **config.model_dump(include={"task", "algo", "seed", "backend"}),
+        "versions": {"python": platform.python_version(), **{x: version(x) for x in PACKAGES}},
+        "peak_memory_mb": peak_memory_mb(),
+        **facts,
+    }
+    run_folder.write_whole(folder / run_folder.SUMMARY, json.dumps(summary, indent=2) + "\n")
+    return summary
