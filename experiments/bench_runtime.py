@@ -12,9 +12,8 @@ import platform
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable, List
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "deploy"))
@@ -38,7 +37,7 @@ class Stopwatch(VirtualClock):
 
     def __init__(self, policy: Any, wires: Any) -> None:
         super().__init__()
-        self.totals_s: list[list[float]] = []
+        self.totals_s: List[List[float]] = []
         self._spent_s = {"inference": 0.0, "models": 0.0}
         self._wires = wires
         policy.step = self._timed("inference", policy.step)

@@ -18,7 +18,7 @@ NUDGE_DEG = 10
 FINE_US, COARSE_US = 5, 50  # the board's own step is 4.9
 JOG_US_S = 500
 _JOG_KEYS = {"d": FINE_US, "a": -FINE_US, "w": COARSE_US, "s": -COARSE_US}
-_MARKS_DEG = (90, 45, 30, 20, 10, 5)  # angles that are easy to check, best first
+_MARKS_DEG = (90, 45, 30, 20)  # easy to check, best first; less would measure only the eye's error
 
 
 class JointSteps:
@@ -105,13 +105,13 @@ class JointSteps:
         return None
 
     def _mark_deg(self) -> float:
-        """A second angle to measure at: well inside the travel, and away from the other leg."""
+        """A second angle to measure at: within the travel if it can be, away from the other leg."""
         lower, upper = map(math.degrees, self._travel_rad)
         sign = 1 if upper >= -lower - 1 else -1
         if self._described["role"] in ("hip_yaw", "hip_roll"):
             sign = self._described["sign"] * (1 if self._described["side"] == "left" else -1)
         room = upper if sign > 0 else -lower
-        return sign * next((mark for mark in _MARKS_DEG if mark + 5 <= room), _MARKS_DEG[-1])
+        return sign * next((mark for mark in _MARKS_DEG if mark + 4 <= room), _MARKS_DEG[-1])
 
     def _jog_to(self, angle_rad: float) -> float:
         """Lets the builder move the joint to an angle, and returns the pulse that holds it."""

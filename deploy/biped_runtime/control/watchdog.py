@@ -12,7 +12,7 @@ from typing import Callable
 from biped_runtime.errors import RobotError
 
 TIMEOUT_S = 0.25
-OFF_ROUNDS = 20
+OFF_ROUNDS = 5
 _BEAT, _GOODBYE = b".", b"!"
 
 

@@ -1,5 +1,6 @@
 """The PCA9685, through ServoKit."""
 
+import contextlib
 import itertools
 import struct
 import time
@@ -13,7 +14,7 @@ from biped_runtime.hardware.bus import Bus, BusError
 CHANNELS = 16
 MIN_PULSE_US, CENTRE_PULSE_US, MAX_PULSE_US = 500, 1500, 2500
 FRAME_HZ = 50
-OFF_ATTEMPTS = 50
+OFF_PATIENCE_S = 0.2
 
 _MODE1, _FIRST_CHANNEL, _ALL_OFF_HIGH, _PRESCALE = 0x00, 0x06, 0xFD, 0xFE
 _FULL_OFF = 0x10
@@ -56,12 +57,13 @@ class ServoBoard:
     def off(self) -> None:
         """Stops every pulse, and keeps trying through bus errors."""
         self._counts[:] = [_NO_PULSE] * CHANNELS
-        for _ in range(OFF_ATTEMPTS):
-            try:
+        # Bounded in time, since one transfer on a jammed bus can take a second to fail.
+        give_up_s = time.monotonic() + OFF_PATIENCE_S
+        while True:
+            with contextlib.suppress(BusError):
                 return self._write_all_off()
-            except BusError:
-                time.sleep(0.001)
-        raise RobotError("the servo board does not answer and may still be on: CUT THE SERVO POWER")
+            if time.monotonic() > give_up_s:
+                raise RobotError("the servo board does not answer: CUT THE SERVO POWER")
 
     def _write_all_off(self) -> None:
         self._bus.exchange(self._address, bytes([_ALL_OFF_HIGH, _FULL_OFF]))
