@@ -6,17 +6,15 @@ from biped_runtime import Policy
 from mjx_biped import cli, machine, run_folder
 from mjx_biped.errors import UserError
 
-CHECKOUT = Path(__file__).parents[1]
 ON_THE_ROBOT = {"gyro", "gravity"}
 
 
 def main() -> int:
-    deploy = CHECKOUT / "deploy" if (CHECKOUT / "deploy/run_policy.py").exists() else Path("deploy")
     parser = cli.Parser("export", __doc__)
     parser.add_argument("policy", type=Path, metavar="RUN")
     parser.add_argument("--out", type=Path, metavar="FILE", help="default: deploy/policy.npz")
     options = parser.parse_args()
-    out = options.out or deploy / run_folder.POLICY
+    out = options.out or run_folder.deploy_folder() / run_folder.POLICY
     if out.is_dir():
         out /= run_folder.POLICY
     source = run_folder.policy_path(options.policy)

@@ -1,4 +1,4 @@
-"""Sets JAX up for this machine. Call `prepare` before JAX is imported."""
+"""Sets JAX and MuJoCo up for this machine. Call `prepare` before either is imported."""
 
 import os
 
@@ -22,8 +22,9 @@ def physics_threads() -> int:
     return max(1, cores() - learner_threads())
 
 
-def prepare(cpu_only: bool = False) -> None:
+def prepare(cpu_only: bool = False, opengl: str = "disable") -> None:
     """`cpu_only` leaves an accelerator's memory to a training run."""
+    os.environ["MUJOCO_GL"] = opengl  # one that is wrong for this machine stops MuJoCo's import
     if cpu_only:
         os.environ["JAX_PLATFORMS"] = "cpu"
     defaults = {

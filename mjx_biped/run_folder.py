@@ -63,6 +63,12 @@ def policy_path(run_or_policy: Path) -> Path:
     return run_or_policy / POLICY
 
 
+def deploy_folder() -> Path:
+    """The checkout's; for an installed package, the one in the working directory."""
+    beside = Path(__file__).parents[1] / "deploy"
+    return beside if (beside / "run_policy.py").exists() else Path("deploy")
+
+
 def write_whole(path: Path, text: str) -> None:
     """A crash or a full disk leaves the old file, never half of the new one."""
     partial = path.with_name(path.name + ".partial")

@@ -5,11 +5,15 @@ from typing import Any, Protocol
 from biped_runtime import Policy
 from mjx_biped.errors import unknown
 from mjx_biped.evaluation import thesis_score, walking_test
+from mjx_biped.evaluation.simulator import Rig
 from mjx_biped.evaluation.verdict import Limit, Measures
+from mjx_biped.settings.task import Randomization
 
 
 class Judge(Protocol):
     LIMITS: tuple[Limit, ...]
+    RANGES: Randomization
+    RIG: Rig
     EPISODES: int
     TEST_SEED: int
     COST: float  # of `judge`, in calls of `validate`

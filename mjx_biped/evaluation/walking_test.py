@@ -6,7 +6,7 @@ import numpy as np
 
 from biped_runtime import Policy
 from mjx_biped.evaluation import gait_figures
-from mjx_biped.evaluation.simulator import Controller, Frame, simulator_for
+from mjx_biped.evaluation.simulator import Controller, Frame, Rig, simulator_for
 from mjx_biped.evaluation.verdict import Limit, Measures, verdict
 from mjx_biped.settings.task import Randomization
 
@@ -19,6 +19,7 @@ PUSH_M_S, PUSH_EVERY_S = 0.3, 3
 EPISODES = 15
 COST = 4.0
 VALIDATION_SEED, TEST_SEED = 1000, 2000
+RIG = Rig()
 # Spelt out, so that a change to training's defaults never changes the test.
 RANGES = Randomization(
     floor_friction=(0.5, 1.0),
