@@ -136,17 +136,21 @@ def _add_contacts(spec: mujoco.MjSpec, contacts: Contacts) -> None:
 def _add_scenery(spec: mujoco.MjSpec) -> None:
     flat, sky = mujoco.mjtTexture.mjTEXTURE_2D, mujoco.mjtTexture.mjTEXTURE_SKYBOX
     checker, gradient = mujoco.mjtBuiltin.mjBUILTIN_CHECKER, mujoco.mjtBuiltin.mjBUILTIN_GRADIENT
-    pale, darker = [0.86, 0.88, 0.9], [0.74, 0.78, 0.82]
+    pale, darker = [0.9, 0.92, 0.94], [0.8, 0.84, 0.88]
     for name, kind, builtin in (("floor", flat, checker), ("sky", sky, gradient)):
         spec.add_texture(
-            name=name, type=kind, builtin=builtin, rgb1=pale, rgb2=darker, width=128, height=128
+            name=name, type=kind, builtin=builtin, rgb1=pale, rgb2=darker, width=512, height=512
         )
-    material = spec.add_material(name="floor", texrepeat=[10, 10], texuniform=True)
+    material = spec.add_material(name="floor", texrepeat=[5, 5], texuniform=True, specular=0)
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "floor"
     spec.geom("floor").material = "floor"
     spec.geom("floor").rgba = [1, 1, 1, 1]
+    # Parallel light leaves each face one flat colour, which keeps a GIF small.
     torso = spec.site("imu").parent
-    light = torso.add_light(pos=[0.5, -0.4, 1.5], dir=[-0.3, 0.25, -1], diffuse=[0.45] * 3)
+    light = torso.add_light(pos=[0.6, -0.25, 1], dir=[-0.6, 0.25, -1], diffuse=[0.4] * 3)
+    light.type = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL
     light.mode = mujoco.mjtCamLight.mjCAMLIGHT_TRACKCOM
-    spec.visual.headlight.ambient = [0.35] * 3
+    spec.visual.headlight.ambient, spec.visual.headlight.diffuse = [0.65] * 3, [0] * 3
+    spec.visual.headlight.specular = light.specular = [0] * 3
+    spec.visual.global_.fovy = 25
     spec.visual.quality.shadowsize = 1024

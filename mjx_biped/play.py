@@ -1,0 +1,93 @@
+"""Shows a policy in MuJoCo's viewer, steered from the keyboard, or writes a video of it."""
+
+import argparse
+import os
+from pathlib import Path
+
+from mjx_biped import cli, machine, run_folder
+from mjx_biped.errors import UserError
+from mjx_biped.viewing import opengl
+
+VIDEO_S, SHORTEST_S, LONGEST_S = 10, 0.1, 600
+
+
+def seconds(text: str) -> float:
+    if not SHORTEST_S <= float(text) <= LONGEST_S:
+        raise argparse.ArgumentTypeError(f"should be from {SHORTEST_S} to {LONGEST_S}")
+    return float(text)
+
+
+def parse() -> argparse.Namespace:
+    parser = cli.Parser("play", __doc__)
+    add = parser.add_argument
+    default = "default: deploy/policy.npz, else the shipped deploy/policies/walk.npz"
+    add("policy", type=Path, nargs="?", metavar="RUN_OR_POLICY", help=default)
+    add(
+        "--video", type=Path, metavar="FILE", help="write an .mp4 or a small .gif; needs no display"
+    )
+    add("--overwrite", action="store_true", help="let --video replace a file")
+    add("--seconds", type=seconds, metavar="S", help=f"default: {VIDEO_S} in a video, else no end")
+    add(
+        "--command",
+        type=float,
+        nargs=3,
+        metavar=("VX", "VY", "YAW"),
+        help="m/s forward, m/s left, rad/s left; default: a tour in a video, else standing",
+    )
+    add("--seed", type=cli.whole(0, 2**31 - 1), default=0, metavar="N", help="draws other robots")
+    add("--robot", metavar="FILE", help="play on this robot, not the one that it trained on")
+    options = parser.parse_args()
+    if video := options.video:
+        if video.suffix.lower() not in (".mp4", ".gif") or video.is_dir():
+            raise UserError(f"--video {video}: should be a file that ends in .mp4 or .gif")
+        if video.exists() and not options.overwrite:
+            raise UserError(f"{video} already exists; choose another name, or add --overwrite")
+    return options
+
+
+def default_policy() -> Path:
+    deploy = run_folder.deploy_folder()
+    for path in (deploy / run_folder.POLICY, deploy / "policies" / "walk.npz"):
+        if os.path.lexists(path):  # a broken link to one's own policy must not play another
+            return Path(os.path.relpath(path)) if path.is_relative_to(Path.cwd()) else path
+    example = cli.command_line("play", "runs/walk-d4pg-1")
+    raise UserError(
+        f"there is no deploy/policy.npz or deploy/policies/walk.npz; name a run, as in: {example}"
+    )
+
+
+def main() -> int:
+    options = parse()
+    path = run_folder.policy_path(options.policy or default_policy())
+    if not path.exists():
+        raise UserError(f"{path}: no such run or policy file")
+    machine.prepare(True, opengl.for_video() if options.video else opengl.for_window())
+    if not options.video:
+        opengl.restart_under_mjpython()
+    from mjx_biped.evaluation.policies import open_policy
+    from mjx_biped.viewing import commands
+    from mjx_biped.viewing.stage import Stage
+
+    policy = open_policy(path, options.robot)
+    given = [commands.checked(policy.interface, options.command)] if options.command else []
+    print(f"Policy: {path}", flush=True)
+    stage = Stage(policy, options.seed)
+    if options.video:
+        from mjx_biped.viewing import video
+
+        tour = given or commands.tour(policy.interface)
+        video.write(stage, tour, options.seconds or VIDEO_S, options.video)
+        print(f"Wrote {options.video} ({options.video.stat().st_size / 1000:,.0f} kB)")
+    else:
+        from mjx_biped.viewing import window
+
+        stage.command = given[0] if given else stage.command
+        keys = [f"  {key:12} {meaning}" for key, meaning in window.HELP.items()]
+        print("Keys, in the window:", *keys, sep="\n", flush=True)
+        window.show(stage, options.seconds)
+    print(f"Falls: {stage.falls}")
+    return 0
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,1 @@
+"""Shows a policy, in a window or in a video."""
