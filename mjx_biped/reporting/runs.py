@@ -1,0 +1,120 @@
+"""Reads runs, finished or not, and groups those that differ only in the seed."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mjx_biped import run_folder
+from mjx_biped.errors import UserError
+from mjx_biped.settings.base import Table, read_text
+from mjx_biped.settings.config import read_layer
+
+Columns = dict[str, np.ndarray]  # of equal length, with NaN where a row has no value
+MOST_NAMED, LONGEST_VALUE = 3, 32  # settings in a label, and characters in one's value
+
+
+class Run(NamedTuple):
+    folder: Path
+    seed: int
+    settings: Table  # by dotted name, without the seed
+    metrics: Columns
+    summary: dict[str, Any]  # empty until the run ends
+
+
+class Group(NamedTuple):
+    label: str
+    runs: list[Run]
+
+    @property
+    def settings(self) -> Table:
+        return self.runs[0].settings
+
+
+def find(paths: Iterable[Path]) -> list[Path]:
+    """Each run that is named, or lies below a folder that is, once."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        if not path.is_dir():
+            raise UserError(f"{path}: {'not a' if path.exists() else 'no such'} run's folder")
+        below = sorted(file.parent for file in path.rglob(run_folder.METRICS))
+        folders = [x for x in below or [path] if (x / run_folder.CONFIG).is_file()]
+        if not folders:
+            raise UserError(f"{path} is not a run's folder, and holds none")
+        found |= {folder.resolve(): folder for folder in folders}
+    return list(found.values())
+
+
+def read(folder: Path) -> Run:
+    settings = _dotted(read_layer(folder / run_folder.CONFIG))
+    if not {"task", "algo"} <= settings.keys():
+        raise UserError(f"{folder / run_folder.CONFIG}: not a run's settings (no task or algo)")
+    rows, path = run_folder.read_metrics(folder), folder / run_folder.METRICS
+    try:
+        names = dict.fromkeys(name for row in rows for name in row)
+        metrics = {name: np.array([row.get(name) for row in rows], float) for name in names}
+        path = folder / run_folder.SUMMARY
+        summary = dict(json.loads(read_text(path))) if path.exists() else {}
+    except (ValueError, TypeError, AttributeError) as error:
+        raise UserError(f"{path}: damaged ({error})") from error
+    return Run(folder, settings.pop("seed", 0), settings, metrics, summary)
+
+
+def by_task(runs: Iterable[Run]) -> dict[str, list[Group]]:
+    alike: dict[str, dict[str, list[Run]]] = {}
+    for run in runs:
+        key = repr(sorted(run.settings.items()))
+        alike.setdefault(run.settings["task"], {}).setdefault(key, []).append(run)
+    return {task: _labelled(list(groups.values())) for task, groups in alike.items()}
+
+
+def differing(settings: Sequence[Table]) -> list[str]:
+    names = dict.fromkeys(name for table in settings for name in table)
+    return [x for x in names if any(table.get(x) != settings[0].get(x) for table in settings)]
+
+
+def shown(name: str, settings: Table, among: Sequence[Table]) -> str:
+    """A setting's value; one too long to read, such as a whole MJCF, gets a number instead."""
+
+    def text(table: Table) -> str:
+        value = table.get(name, "unset")
+        return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+    if len(text(settings)) <= LONGEST_VALUE:
+        return text(settings)
+    return f"#{list(dict.fromkeys(map(text, among))).index(text(settings)) + 1}"
+
+
+def _labelled(groups: list[list[Run]]) -> list[Group]:
+    """The algorithm, then what sets a group apart from the others of that algorithm."""
+    everyone = [runs[0].settings for runs in groups]
+    labelled = []
+    for runs, own in zip(groups, everyone, strict=True):
+        peers = [table for table in everyone if table["algo"] == own["algo"]]
+        names = differing(peers)
+        told = names if len(names) <= MOST_NAMED else _enough_to_tell(names, peers)
+        parts = [f"{x.removeprefix('agent.')}={shown(x, own, everyone)}" for x in told]
+        label = ", ".join([own["algo"], *parts, *["…"] * (told != names)])
+        labelled.append(Group(label, sorted(runs, key=lambda run: run.seed)))
+    return labelled
+
+
+def _enough_to_tell(names: list[str], peers: list[Table]) -> list[str]:
+    def kinds(chosen: list[str]) -> int:
+        return len({repr([table.get(name) for name in chosen]) for table in peers})
+
+    told: list[str] = []
+    for name in names:
+        if kinds([*told, name]) > kinds(told):
+            told.append(name)
+    return told
+
+
+def _dotted(table: Table, prefix: str = "") -> Table:
+    flat = {}
+    for key, value in table.items():
+        name = prefix + key
+        flat |= _dotted(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return flat

@@ -1,0 +1,44 @@
+"""The report's tables: how each run ended, and how the groups' settings differ."""
+
+from collections.abc import Sequence
+
+from mjx_biped.evaluation.judges import judge_for
+from mjx_biped.evaluation.verdict import Limit
+from mjx_biped.reporting import runs
+from mjx_biped.reporting.page import Table
+from mjx_biped.reporting.runs import Group, Run
+
+
+def verdicts(task: str, groups: Sequence[Group]) -> Table:
+    limits = judge_for(task).LIMITS
+    columns = ["Group", "Run", "Seed", "Steps", "Minutes", "Verdict", *(x.label for x in limits)]
+    rows = [[group.label, *_run_row(run, limits)] for group in groups for run in group.runs]
+    bounds = [
+        "" if x.to_pass is None else "≤≥"[x.at_least] + " " + x.form.format(x.to_pass)
+        for x in limits
+    ]
+    return Table(columns, [*rows, [""] * 5 + ["to pass", *bounds]])
+
+
+def settings(groups: Sequence[Group]) -> Table:
+    tables = [group.settings for group in groups]
+    names = runs.differing(tables)
+    rows = [[x.label, *(runs.shown(name, x.settings, tables) for name in names)] for x in groups]
+    return Table(["Group", *names], rows)
+
+
+def _run_row(run: Run, limits: Sequence[Limit]) -> list[object]:
+    steps, seconds = (run.metrics.get(name, [0])[-1] for name in ("steps", "seconds"))
+    # A resumed run keeps the summary of its interruption until it ends again.
+    summary = run.summary if run.summary.get("steps", steps) >= steps else {}
+    seconds = summary.get("timings_s", {}).get("total", seconds)
+    verdict = summary.get("verdict") or {}
+    outcome = summary.get("status", "unfinished")
+    if verdict:
+        failed = ", ".join(x.label.lower() for x in limits if x.measure in verdict["failed"])
+        outcome = "passed" if verdict["passed"] else f"failed on {failed}"
+    values = [verdict.get("measures", {}).get(limit.measure) for limit in limits]
+    cells = [
+        "-" if x is None else lim.form.format(x) for lim, x in zip(limits, values, strict=True)
+    ]
+    return [run.folder, run.seed, f"{steps:,.0f}", f"{seconds / 60:.1f}", outcome, *cells]
