@@ -141,7 +141,7 @@ def _add_scenery(spec: mujoco.MjSpec) -> None:
         spec.add_texture(
             name=name, type=kind, builtin=builtin, rgb1=pale, rgb2=darker, width=512, height=512
         )
-    material = spec.add_material(name="floor", texrepeat=[5, 5], texuniform=True, specular=0)
+    material = spec.add_material(name="floor", texrepeat=[3, 3], texuniform=True, specular=0)
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "floor"
     spec.geom("floor").material = "floor"
     spec.geom("floor").rgba = [1, 1, 1, 1]

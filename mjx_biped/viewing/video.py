@@ -1,9 +1,10 @@
 """Films a policy."""
 
 import contextlib
+import re
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from subprocess import PIPE
 from typing import NamedTuple
@@ -17,18 +18,41 @@ from mjx_biped.errors import UserError
 from mjx_biped.viewing.stage import Stage
 
 
+GIF_COLOURS = 12
+
+
 class Format(NamedTuple):
     size: tuple[int, int]
     frame_s: float
-    smooth: bool  # softened edges cost a GIF far more than the robot does
-    encoding: str  # ffmpeg's options
+    samples: int  # a pixel, which soften edges
+    save: Callable[[Iterator[Image.Image], "Format", Path], None]
 
 
-# Few colours and no dithering leave flat areas, which are all that a GIF can compress.
-_PALETTE = "split[a][b];[a]palettegen=max_colors=32[p];[b][p]paletteuse=dither=none"
+def _save_mp4(pictures: Iterator[Image.Image], form: Format, path: Path) -> None:
+    source = "-f rawvideo -pix_fmt rgb24 -s {}x{} -r {} -i -".format(*form.size, 1 / form.frame_s)
+    options = f"-v error {source} -c:v libx264 -pix_fmt yuv420p -movflags +faststart"
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), *options.split(), str(path.resolve())]
+    with subprocess.Popen(command, stdin=PIPE, stderr=PIPE) as encoder:
+        assert encoder.stdin
+        with contextlib.suppress(BrokenPipeError):  # its own message says why
+            for picture in pictures:
+                encoder.stdin.write(picture.tobytes())
+        complaint = encoder.communicate()[1].decode(errors="replace")
+    if encoder.returncode:
+        raise UserError(f"ffmpeg could not write the video: {complaint}")
+
+
+def _save_gif(pictures: Iterator[Image.Image], form: Format, path: Path) -> None:
+    """Few colours and no dithering leave flat areas, which are all that a GIF can compress."""
+    first = next(pictures).quantize(GIF_COLOURS, Image.Quantize.MAXCOVERAGE, kmeans=1)
+    rest = (picture.quantize(palette=first, dither=Image.Dither.NONE) for picture in pictures)
+    milliseconds = round(1000 * form.frame_s)
+    first.save(path, save_all=True, append_images=rest, duration=milliseconds, loop=0, optimize=False)
+
+
 FORMATS = {
-    ".mp4": Format((640, 480), 0.04, True, "-c:v libx264 -pix_fmt yuv420p -movflags +faststart"),
-    ".gif": Format((360, 300), 0.06, False, f"-filter_complex {_PALETTE}"),
+    ".mp4": Format((640, 480), 0.04, 4, _save_mp4),
+    ".gif": Format((300, 250), 0.06, 0, _save_gif),
 }
 
 
@@ -37,19 +61,9 @@ def write(stage: Stage, tour: list[np.ndarray], seconds: float, path: Path) -> N
     form = FORMATS[path.suffix.lower()]
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        name = "video" + path.suffix.lower()
-        source = "-f rawvideo -pix_fmt rgb24 -s {}x{}".format(*form.size)
-        options = f"-v error {source} -r {1 / form.frame_s} -i - {form.encoding} {name}"
-        command = [imageio_ffmpeg.get_ffmpeg_exe(), *options.split()]
-        with subprocess.Popen(command, cwd=folder, stdin=PIPE, stderr=PIPE) as encoder:
-            assert encoder.stdin
-            with contextlib.suppress(BrokenPipeError):  # its own message says why
-                for picture in _pictures(stage, tour, seconds, form):
-                    encoder.stdin.write(picture.tobytes())
-            complaint = encoder.communicate()[1].decode(errors="replace")
-        if encoder.returncode:
-            raise UserError(f"ffmpeg could not write {path}: {complaint}")
-        Path(folder, name).replace(path)
+        partial = Path(folder, path.name)
+        form.save(_pictures(stage, tour, seconds, form), form, partial)
+        partial.replace(path)
 
 
 def _pictures(
@@ -58,7 +72,7 @@ def _pictures(
     width, height = form.size
     buffer = stage.model.vis.global_
     buffer.offwidth, buffer.offheight = form.size
-    stage.model.vis.quality.offsamples = 4 if form.smooth else 0
+    stage.model.vis.quality.offsamples = form.samples
     camera = mujoco.MjvCamera()
     stage.aim(camera)
     font = ImageFont.load_default(height // 16)
@@ -72,6 +86,6 @@ def _pictures(
             stage.pose(camera)
             renderer.update_scene(stage.data, camera)
             picture = Image.fromarray(renderer.render())
-            caption = stage.caption().replace(", ", "\n")
+            caption = re.sub(r", | (?=\d)", "\n", stage.caption())  # narrow, to stay off the robot
             ImageDraw.Draw(picture).text((height // 30, height // 40), caption, "#202428", font)
             yield picture
