@@ -20,7 +20,6 @@ READING_SIZES: Dict[str, Optional[int]] = {
     "torso_quaternion": 4,
     "torso_velocity": 3,
 }
-CONTEXT_SIZE = 8
 STANDING_BELOW = 1e-3  # a command with no larger component means "stand"
 
 
@@ -44,6 +43,7 @@ class Memory(NamedTuple):
     """What a policy carries from one step to the next."""
 
     history: Array  # (history, frame size), oldest first
+    trend: Array  # the frames' running mean, over about one gait cycle
     action: Array
     tick: Array  # of the gait clock
     stride: Array  # the command that the legs are carrying out
@@ -59,9 +59,14 @@ def frame_size(interface: Interface) -> int:
     return readings + len(interface.action_matrix)
 
 
+def context_size(interface: Interface) -> int:
+    return 8 + frame_size(interface)
+
+
 def blank_memory(xp: Any, interface: Interface, batch: Tuple[int, ...] = ()) -> Memory:
     return Memory(
         history=xp.zeros(batch + (interface.history, frame_size(interface)), xp.float32),
+        trend=xp.zeros(batch + (frame_size(interface),), xp.float32),
         action=xp.zeros(batch + (len(interface.action_matrix),), xp.float32),
         tick=xp.zeros(batch, xp.int32),
         stride=xp.zeros(batch + (3,), xp.float32),
@@ -75,12 +80,15 @@ def observe(
     """Adds a frame to the history and advances the clock. Also returns the context.
 
     A frame is the readings, then the previous action; the first one fills the whole history.
-    The context is the command, the stride, then the clock's sine and cosine.
+    The context is the command, the stride, the clock's sine and cosine, then the trend: it
+    shows a slow turn or lean that the sway within a few frames hides.
     """
     parts = [readings[name] for name in interface.inputs] + [memory.action]
-    frame = xp.concatenate(parts, axis=-1)[..., None, :]
-    shifted = xp.concatenate([memory.history[..., 1:, :], frame], axis=-2)
-    history = xp.where(memory.fresh[..., None, None], frame, shifted)
+    frame = xp.concatenate(parts, axis=-1)
+    shifted = xp.concatenate([memory.history[..., 1:, :], frame[..., None, :]], axis=-2)
+    history = xp.where(memory.fresh[..., None, None], frame[..., None, :], shifted)
+    trend = memory.trend + (frame - memory.trend) / interface.gait_ticks
+    trend = xp.where(memory.fresh[..., None], frame, trend)
 
     command = xp.clip(readings["command"], interface.command_low, interface.command_high)
     # No leg jumps when the command changes: the stride follows it only as the legs pass each
@@ -92,8 +100,8 @@ def observe(
     stride = xp.where(passing[..., None], command, memory.stride)
     angle = _angle(xp, interface, tick)
     clock = xp.stack([xp.sin(angle), xp.cos(angle)], axis=-1)
-    context = xp.concatenate([command, stride, clock], axis=-1)
-    return Memory(history, memory.action, tick, stride, xp.zeros_like(memory.fresh)), context
+    context = xp.concatenate([command, stride, clock, trend], axis=-1)
+    return Memory(history, trend, memory.action, tick, stride, xp.zeros_like(memory.fresh)), context
 
 
 def swing(xp: Any, interface: Interface, tick: Array) -> Array:

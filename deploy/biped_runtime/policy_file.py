@@ -6,7 +6,7 @@ from typing import Any, Dict, Tuple
 
 import numpy as np
 
-from biped_runtime.interface import CONTEXT_SIZE, Interface, frame_size
+from biped_runtime.interface import Interface, context_size, frame_size
 from biped_runtime.network import Network
 
 FORMAT = "mjx-biped policy"
@@ -79,8 +79,9 @@ def _unpack(
     )
     network = Network._make([arrays[name] for name in _NORMALIZATION] + [layers])
 
-    joints, frame = len(header["joint_names"]), frame_size(interface)
-    widths = [interface.history * frame + CONTEXT_SIZE] + [len(biases) for _, biases in layers]
+    joints = len(header["joint_names"])
+    frame, context = frame_size(interface), context_size(interface)
+    widths = [interface.history * frame + context] + [len(biases) for _, biases in layers]
     shapes: Dict[str, Tuple[int, ...]] = {
         "action_matrix": (widths[-1], joints),
         "swing_poses": (2, joints),
@@ -89,7 +90,7 @@ def _unpack(
     shapes.update(dict.fromkeys(("home_pose", "lower", "upper"), (joints,)))
     shapes.update(dict.fromkeys(("command_low", "command_high"), (3,)))
     shapes.update(dict.fromkeys(("frame_mean", "frame_scale"), (frame,)))
-    shapes.update(dict.fromkeys(("context_mean", "context_scale"), (CONTEXT_SIZE,)))
+    shapes.update(dict.fromkeys(("context_mean", "context_scale"), (context,)))
     for i in range(len(layers)):
         shapes[f"weights_{i}"], shapes[f"biases_{i}"] = (widths[i], widths[i + 1]), (widths[i + 1],)
     for name, shape in shapes.items():

@@ -70,7 +70,9 @@ def update(
     assert learner.duals is not None
     pairs = now.settings.action_samples // 2 * actor_too
     noise = jax.random.normal(key, (1 + pairs, *batch.action.shape))
-    next_action = gaussian.policy(now, learner.actor.target, batch.next_observation).sample(noise[0])
+    next_action = gaussian.policy(now, learner.actor.target, batch.next_observation).sample(
+        noise[0]
+    )
     critic, metrics = CRITIC.update(now, learner.critic, batch, jnp.tanh(next_action))
     if not actor_too:
         return learner._replace(critic=critic), metrics

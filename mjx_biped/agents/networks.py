@@ -9,7 +9,7 @@ from jax import Array
 from mjx_biped.agents.observation import Observation
 
 CRITIC_FRAMES = 3  # with the whole state in view, it needs only the actions still on their way
-import os; ACTION_GAIN = float(os.environ.get('AG', 1))
+ACTION_GAIN = 4  # actions are few and small beside the normalized state; this evens that out
 NEAR_ZERO = nn.initializers.normal(1e-3)
 
 
@@ -46,7 +46,9 @@ class Critic(nn.Module):
         history, context, privileged = observation
         state = jnp.concatenate([_flat(history[:, -CRITIC_FRAMES:]), context, privileged], axis=-1)
         # Two products, so that the state's is shared by all actions and left out of dQ/da.
-        x = nn.Dense(self.layers[0])(state) + nn.Dense(self.layers[0], use_bias=False)(ACTION_GAIN * action)
+        x = nn.Dense(self.layers[0])(state) + nn.Dense(self.layers[0], use_bias=False)(
+            ACTION_GAIN * action
+        )
         for width in self.layers[1:]:
             x = nn.Dense(width)(nn.relu(nn.RMSNorm(use_scale=False)(x)))
         x = nn.relu(nn.RMSNorm(use_scale=False)(x))

@@ -52,9 +52,10 @@ def add_to_moments(moments: Moments, batch: Observation, mirrors: Observation | 
     return Moments(moments.count + 1, Observation(*means), Observation(*variances))
 
 
-def scales(moments: Moments, frame_relevance: Any) -> Observation:
-    scale = jax.tree.map(lambda x: jax.lax.rsqrt(x + VARIANCE_FLOOR), moments.variance)
-    return scale._replace(history=scale.history * frame_relevance)
+def scales(moments: Moments, relevance: Observation) -> Observation:
+    return jax.tree.map(
+        lambda x, r: r * jax.lax.rsqrt(x + VARIANCE_FLOOR), moments.variance, relevance
+    )
 
 
 def normalize(observation: Observation, mean: Observation, scale: Observation) -> Observation:

@@ -24,7 +24,9 @@ STRESSES = (
         "delay_s",
         "More delay",
         RANGES.delay_s[1] + 0.005 * np.arange(31),
-        lambda x: f"{1000 * x:.0f} ms in all, {1000 * (x - RANGES.delay_s[1]):.0f} ms past the test",
+        lambda x: (
+            f"{1000 * x:.0f} ms in all, {1000 * (x - RANGES.delay_s[1]):.0f} ms past the test"
+        ),
     ),
     Stress(
         "mass_factor",

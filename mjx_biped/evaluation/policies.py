@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from biped_runtime import Policy, policy_file
-from biped_runtime.interface import CONTEXT_SIZE
+from biped_runtime.interface import context_size
 from biped_runtime.network import Network
 from mjx_biped import run_folder
 from mjx_biped.errors import UserError
@@ -47,7 +47,7 @@ def _thesis_actor(arrays: dict[str, Any]) -> Policy:
         action_matrix=np.eye(joints), lower=-ones, upper=ones
     )
     # It sees neither its last action nor a context: those inputs get no weight.
-    first = np.pad(arrays["w0"], ((0, joints + CONTEXT_SIZE), (0, 0)))
+    first = np.pad(arrays["w0"], ((0, joints + context_size(interface)), (0, 0)))
     layers = (first, arrays["b0"]), (arrays["w1"], arrays["b1"]), (arrays["w2"], arrays["b2"])
     mean, scale = np.pad(arrays["mean"], (0, joints)), np.pad(1 / arrays["std"], (0, joints))
     about = {

@@ -20,7 +20,7 @@ from mjx_biped.sim.plant import Body, Plant, Setup, readings
 from mjx_biped.tasks import gait, rewards
 from mjx_biped.tasks.gait import Gait, Step
 
-START_NOISE_RAD = 0.02
+START_NOISE_RAD = 0.002  # enough to make identical robots' episodes differ
 LONGEST_DELAY_S = 0.2
 
 
@@ -112,7 +112,12 @@ class Simulator:
         return bodies, jax.vmap(lambda body: gait.standing(self.anatomy, body, 1))(bodies), key
 
     def _stepped(
-        self, pool: Pool, state: tuple[Body, Gait, Array], targets: Array, command: Array, push: Array
+        self,
+        pool: Pool,
+        state: tuple[Body, Gait, Array],
+        targets: Array,
+        command: Array,
+        push: Array,
     ) -> tuple[tuple[Body, Gait, Array], Frame]:
         before, gaits, key = state
         key, noise_key = jax.random.split(key)

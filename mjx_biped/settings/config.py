@@ -103,7 +103,9 @@ def resolve(*layers: Table) -> Config:
         if layer.pop("version", None) and "reward" in layer and "robot" in layer:
             # A run's own file is complete: later changes to the presets must not reach it.
             if layer.get("task") != task:
-                raise UserError(f"these settings are from a '{layer.get('task')}' run, not '{task}'")
+                raise UserError(
+                    f"these settings are from a '{layer.get('task')}' run, not '{task}'"
+                )
             table = {}
         if layer.keys() & {"steps", "minutes"}:
             table = {key: table[key] for key in table.keys() - {"steps", "minutes"}}

@@ -14,25 +14,25 @@ class Agent(Section):
 
     actor_layers: Layers = (128, 128)
     """Widths of the actor's hidden layers."""
-    critic_layers: Layers = (256, 256)
+    critic_layers: Layers = (128, 128)
     """Widths of the critic's hidden layers."""
     atoms: Annotated[Count, Field(ge=2, le=1001)] = 51
     """Atoms of a categorical critic, spread over the feasible returns."""
-    n_step: Annotated[Count, Field(le=50)] = 3
+    n_step: Annotated[Count, Field(le=50)] = 5
     """Rewards in one return."""
-    gamma: Annotated[Number, Field(gt=0, lt=1)] = 0.97
+    gamma: Annotated[Number, Field(gt=0, lt=1)] = 0.96
     """Discount a control step."""
     tau: Annotated[Number, Field(gt=0, le=1)] = 0.05
     """How far target networks move at each update."""
-    learning_rate: Positive = 1e-3
+    learning_rate: Positive = 3e-3
     """AdamW's rate at the start."""
-    final_rate_share: Share = 0.05
+    final_rate_share: Share = 0.02
     """The rate falls along a cosine to this share of it."""
     weight_decay: Size = 0.01
     """AdamW's weight decay."""
-    saturation_penalty: Size = 0.1
+    saturation_penalty: Size = 1.0
     """On the actor's mean squared output before the tanh."""
-    noise_start: Positive = 0.3
+    noise_start: Positive = 0.25
     """DDPG, D4PG: exploration noise at the start. SAC, MPO: the first spread."""
     noise_end: Positive = 0.1
     """DDPG, D4PG: it decays exponentially to this."""

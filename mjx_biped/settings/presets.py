@@ -28,7 +28,7 @@ PUBLISHED_REWARDS = {"flat": THESIS_REWARD}
 WALK: Table = {
     "robot": "rds3225",
     "reward": _terms(
-        alive=(0.05, 1),
+        alive=(0.4, 1),
         speed=(0.3, 8),
         turn=(0.15, 2.5),
         tracking=(0.5, 1),
@@ -67,7 +67,19 @@ FLAT: Table = {
     },
     "pushes": {"push_m_s": 0},
     "randomization": Randomization.none().table(),
-    "reward": THESIS_REWARD,
+    "actions": {
+        "gait_period_s": 0.32,
+        "swing_fold_rad": 0.2,
+        "hip_yaw_rad": 0.1,
+        "ankle_pitch_rad": 0.1,
+        "ankle_roll_rad": 0.1,
+    },
+    "agent": {"gamma": 0.97, "saturation_penalty": 0.1, "target_noise": 0.05, "noise_end": 0.04},
+    # The feet term is so sharp that exploration seldom finds it, and the published reward
+    # pays more for perfectly level feet than for speed.
+    "reward": merge(
+        THESIS_REWARD, {"feet_orientation": {"ease_in": 0.3}, "advance": {"weight": 0.08}}
+    ),
 }
 
 TASKS: dict[str, Table] = {"walk": WALK, "flat": FLAT}

@@ -38,6 +38,8 @@ class Env(Section):
     """Most Newton iterations in one MJX step; C MuJoCo always solves to convergence."""
     episode_steps: Count = 500
     """An episode's time limit."""
+    fall_tilt_rad: Annotated[Positive, Field(le=3)] = 0.45
+    """Training counts a steeper lean as a fall, which blames the actions that caused it sooner."""
     start_noise_rad: Size = 0.03
     """How far a joint may start from the home pose."""
     inputs: tuple[Input, ...] = Field(("gyro", "gravity"), min_length=1)
@@ -53,21 +55,21 @@ class Actions(Section):
 
     gait_period_s: Annotated[Positive, Field(le=10)] = 0.48
     """One left-right cycle, rounded to a multiple of four control steps."""
-    swing_fold_rad: Size = 0.3
+    swing_fold_rad: Size = 0.25
     """How far the clock folds the swinging leg, under the policy's action."""
     stride_share: Size = 1.0
     """How much of the commanded stride the clock makes, under the policy's action."""
-    hip_yaw_rad: Size = 0.3
+    hip_yaw_rad: Size = 0.2
     """Turns the leg."""
-    hip_roll_rad: Size = 0.3
+    hip_roll_rad: Size = 0.2
     """Swings the leg sideways, with the sole level."""
-    hip_pitch_rad: Size = 0.5
+    hip_pitch_rad: Size = 0.3
     """Swings the leg forward, with the sole level."""
-    knee_rad: Size = 0.3
+    knee_rad: Size = 0.15
     """Folds the leg, with the sole level: the knee turns twice this."""
-    ankle_pitch_rad: Size = 0.3
+    ankle_pitch_rad: Size = 0.2
     """Pitches the sole."""
-    ankle_roll_rad: Size = 0.3
+    ankle_roll_rad: Size = 0.2
     """Rolls the sole."""
     reach_rad: Positive = 1.0
     """No target is further than this from the home pose."""
@@ -76,7 +78,7 @@ class Actions(Section):
 class Commands(Section):
     """What the robot is asked to do."""
 
-    forward_m_s: Range = (-0.15, 0.35)
+    forward_m_s: Range = (-0.15, 0.3)
     """Forward speeds."""
     sideways_m_s: Range = (-0.1, 0.1)
     """Speeds to the left."""

@@ -34,6 +34,7 @@ class Anatomy(NamedTuple):
     twin: np.ndarray  # each joint's index on the other leg
     twin_sign: np.ndarray  # a mirrored pose is `pose[twin] * twin_sign`
     home_qpos: np.ndarray
+    straight_height_m: float  # of the torso, with every joint at zero
     sole_sites: np.ndarray
     home_soles: np.ndarray  # (2, 3) in the world
     sole_corners: np.ndarray  # (2, 4, 3) from a sole's centre
@@ -68,6 +69,7 @@ def study(robot: Robot, model: mujoco.MjModel) -> Anatomy:
     signs = np.array([joint.sign for joint in joints])
 
     soles = np.array([model.site(f"{side}_sole").id for side in SIDES])
+    straight_height_m = float(data.qpos[2] - data.site_xpos[soles, 2].min())
     data.qpos[7:] = robot.crouch_rad * sum(leg_move(joints, side, "knee") for side in SIDES)
     data.qpos[:2] = 0
     mujoco.mj_kinematics(model, data)
@@ -87,6 +89,7 @@ def study(robot: Robot, model: mujoco.MjModel) -> Anatomy:
         twin=twin,
         twin_sign=flips * signs * signs[twin],
         home_qpos=data.qpos.copy(),
+        straight_height_m=straight_height_m,
         sole_sites=soles,
         home_soles=data.site_xpos[soles].copy(),
         sole_corners=model.site_size[soles, None] * CORNERS,

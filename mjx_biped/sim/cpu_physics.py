@@ -18,7 +18,12 @@ class CpuPhysics:
     """Each callback passes one packed array, because JAX charges for every argument."""
 
     def __init__(
-        self, model: mujoco.MjModel, sole_sites: np.ndarray, robots: int, substeps: int, threads: int
+        self,
+        model: mujoco.MjModel,
+        sole_sites: np.ndarray,
+        robots: int,
+        substeps: int,
+        threads: int,
     ) -> None:
         mujoco.set_mju_user_warning(lambda _: None)  # counted below; MuJoCo would write a log file
         self._batch = batch.Batch(model, robots, nthread=threads)

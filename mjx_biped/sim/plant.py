@@ -76,7 +76,9 @@ class Plant:
         soles = self.anatomy.sole_sites
         self.physics: Physics
         if setup.backend == "cpu":
-            self.physics = CpuPhysics(self.model, soles, setup.robots, setup.substeps, setup.threads)
+            self.physics = CpuPhysics(
+                self.model, soles, setup.robots, setup.substeps, setup.threads
+            )
         else:
             from mjx_biped.sim.mjx_physics import MjxPhysics  # slow to import
 

@@ -35,6 +35,8 @@ def angle_from_level(rotation: Array, yaw: Array) -> Array:
     x = c * rotation[..., 0, :] + s * rotation[..., 1, :]
     y = c * rotation[..., 1, :] - s * rotation[..., 0, :]
     z = rotation[..., 2, :]
-    skew = (z[..., 1] - y[..., 2]) ** 2 + (x[..., 2] - z[..., 0]) ** 2 + (y[..., 0] - x[..., 1]) ** 2
+    skew = (
+        (z[..., 1] - y[..., 2]) ** 2 + (x[..., 2] - z[..., 0]) ** 2 + (y[..., 0] - x[..., 1]) ** 2
+    )
     # Unlike an arccosine of the trace, this stays exact for small angles in float32.
     return jnp.arctan2(jnp.sqrt(skew), x[..., 0] + y[..., 1] + z[..., 2] - 1)

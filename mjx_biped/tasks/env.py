@@ -1,5 +1,6 @@
 """The environment: a batch of robots that get commands, pushes and rewards, and restart."""
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -116,7 +117,9 @@ class Env:
         self, world: World, state: State, action: Array, key: Array, progress: Array = 1.0
     ) -> tuple[State, Result]:
         start_key, finish_key = jax.random.split(key)
-        return self.finish(world, *self.start(world, state, action, start_key), finish_key, progress)
+        return self.finish(
+            world, *self.start(world, state, action, start_key), finish_key, progress
+        )
 
     def _advance(
         self,
@@ -129,6 +132,8 @@ class Env:
         dice: dict[str, Array],
     ) -> tuple[State, Result]:
         moved = gait.track(self.anatomy, self.dt_s, state.gait, body, state.command)
+        toppling = body.rotation[2, 2] < math.cos(self.settings.fall_tilt_rad)
+        moved = moved._replace(fell=moved.fell | toppling)
         step = Step(
             body=body,
             previous=state.body,
@@ -177,12 +182,14 @@ class Env:
         low, high = map(jnp.array, command_bounds(world.commands))
         kept = dice["zero"] >= world.commands.zero_share
         kept &= dice["stand"] >= world.commands.standing_share
+        # Some land on the ends of the range, which are the hardest and what a held key gives.
+        place = jnp.clip(1.2 * dice["command"] - 0.1, 0, 1)
         return State(
             body=body,
             gait=gait.standing(self.anatomy, body, self.interface.gait_ticks),
             memory=io.blank_memory(jnp, self.interface),
-            context=jnp.zeros(io.CONTEXT_SIZE),
-            command=kept * (low + (high - low) * dice["command"]),
+            context=jnp.zeros(io.context_size(self.interface)),
+            command=kept * (low + (high - low) * place),
             swings=jnp.zeros((round(SWING_LAG_S / self.dt_s) + 1, 2)),
             age=jnp.int32(0),
             score=jnp.zeros(()),
@@ -197,4 +204,6 @@ class Env:
         return state._replace(memory=memory, context=context, swings=swings)
 
     def _privileged(self, state: State, traits: Array) -> tuple[Array, observations.Mirror]:
-        return observations.privileged(self.anatomy, state.body, state.gait, state.swings[0], traits)
+        return observations.privileged(
+            self.anatomy, state.body, state.gait, state.command, state.swings[0], traits
+        )

@@ -9,7 +9,7 @@ from mjx_biped.sim import rotations
 from mjx_biped.sim.anatomy import Anatomy
 from mjx_biped.sim.plant import Body
 
-FALLEN_HEIGHT_SHARE = 0.7  # of the standing height: the thesis's 0.20 m for this robot
+FALLEN_HEIGHT_SHARE = 0.6813  # of the straight-legged height: the thesis's 0.20 m for this robot
 TOUCHING_M = 0.0005
 SMOOTHING_S = 0.2
 
@@ -81,7 +81,7 @@ def track(anatomy: Anatomy, dt_s: float, gait: Gait, body: Body, command: Array)
         lead_foot=jnp.where(stride, front, gait.lead_foot),
         since_stride_s=jnp.where(stride, 0.0, since_s),
         stride_s=jnp.where(stride, since_s, 0.0),
-        fell=body.qpos[2] < FALLEN_HEIGHT_SHARE * anatomy.height_m,
+        fell=body.qpos[2] < FALLEN_HEIGHT_SHARE * anatomy.straight_height_m,
     )
 
 

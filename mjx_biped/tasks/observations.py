@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
+from biped_runtime import interface as io
 from biped_runtime.interface import Array, Interface
 from mjx_biped.sim import rotations
 from mjx_biped.sim.anatomy import Anatomy
@@ -36,7 +37,6 @@ def _each_foot(one: Mirror) -> Mirror:
 
 
 SCALAR, VECTOR, SPIN, COMMAND = _flip(1), _flip(1, -1, 1), _flip(-1, 1, -1), _flip(1, -1, -1)
-CONTEXT = _join(COMMAND, COMMAND, _flip(-1, -1))  # the other leg is half a cycle away
 
 
 def joint_mirror(anatomy: Anatomy) -> Mirror:
@@ -57,19 +57,26 @@ def frame_mirror(anatomy: Anatomy, interface: Interface) -> Mirror:
     return _join(*(readings[name] for name in interface.inputs), joints)
 
 
-def frame_relevance(anatomy: Anatomy, interface: Interface) -> np.ndarray:
-    """0 for the torso's x and y, which grow without bound and change nothing; else 1."""
-    relevance = np.ones(len(frame_mirror(anatomy, interface).order), np.float32)
-    for i, name in enumerate(interface.inputs):
-        if name == "torso_position":
-            before = frame_mirror(anatomy, interface._replace(inputs=interface.inputs[:i]))
-            start = len(before.order) - len(anatomy.joints)
-            relevance[start : start + 2] = 0
-    return relevance
+def context_mirror(anatomy: Anatomy, interface: Interface) -> Mirror:
+    clock = _flip(-1, -1)  # the other leg is half a cycle away
+    return _join(COMMAND, COMMAND, clock, frame_mirror(anatomy, interface))
+
+
+def relevance(interface: Interface) -> tuple[np.ndarray, np.ndarray, float]:
+    """For a frame, the context and the privileged part: 1, but 0 for the torso's x and y.
+
+    Those grow without bound and change nothing.
+    """
+    frame, start = np.ones(io.frame_size(interface), np.float32), 0
+    for name in interface.inputs:
+        frame[start : start + 2] = name != "torso_position"
+        start += io.reading_size(interface, name)
+    before_trend = io.context_size(interface) - len(frame)
+    return frame, np.pad(frame, (before_trend, 0), constant_values=1), 1.0
 
 
 def privileged(
-    anatomy: Anatomy, body: Body, gait: Gait, swing: Array, traits: Array
+    anatomy: Anatomy, body: Body, gait: Gait, command: Array, swing: Array, traits: Array
 ) -> tuple[Array, Mirror]:
     """One robot's whole state, free of noise and of where on the floor it stands."""
     joints = joint_mirror(anatomy)
@@ -86,8 +93,8 @@ def privileged(
         (gait.clearance, _each_foot(SCALAR)),
         (gait.touching, _each_foot(SCALAR)),
         (swing, _each_foot(SCALAR)),
-        (gait.smooth_velocity, COMMAND),
-        (gait.cycle.mean(0), COMMAND),
+        (gait.smooth_velocity - command, COMMAND),
+        (gait.cycle.mean(0) - command, COMMAND),
         (traits, _flip(*TRAIT_SIGNS)),
     ]
     values = jnp.concatenate([jnp.ravel(jnp.float32(value)) for value, _ in parts])

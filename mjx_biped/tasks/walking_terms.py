@@ -14,6 +14,13 @@ def speed(step: Step, sharpness: Array) -> Array:
     return jnp.exp(-sharpness * jnp.linalg.norm((step.gait.smooth_velocity - step.command)[:2]))
 
 
+def advance(step: Step, sharpness: Array) -> Array:
+    """The share of the commanded speed that is reached, along the command's way in the world."""
+    wanted = step.command[:2]
+    along = (step.body.qvel[:2] * wanted).sum() / jnp.maximum(jnp.square(wanted).sum(), 1e-6)
+    return jnp.clip(along, 0, 1)
+
+
 def turn(step: Step, sharpness: Array) -> Array:
     """The turning rate, likewise."""
     return jnp.exp(-sharpness * jnp.abs(step.gait.smooth_velocity[2] - step.command[2]))

@@ -46,7 +46,9 @@ def fit(config: Config, device: Device) -> Config:
     loop, chosen = table["loop"], config.loop.replay_size
     least = loop["num_envs"] * (loop["warmup_steps"] + config.agent.n_step + config.env.history + 1)
     if chosen and chosen < least:
-        raise UserError(f"replay_size = {chosen} is too small: these settings need at least {least}")
+        raise UserError(
+            f"replay_size = {chosen} is too small: these settings need at least {least}"
+        )
     if not chosen:
         loop["replay_size"] = max(min(loop["replay_size"], table.get("steps", 2**53)), 2 * least)
     return check(Config, table)

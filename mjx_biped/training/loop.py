@@ -50,7 +50,7 @@ class Loop:
         self._actor_updates = sizes.actor_updates
         self.algorithm = core.algorithm(config.algo)
         self.env = Env(config, self.robots, config.backend, threads)
-        self._relevance = observations.frame_relevance(self.env.anatomy, self.env.interface)
+        self._relevance = Observation(*observations.relevance(self.env.interface))
         self.init = jax.jit(self._init)
         self.advance = jax.jit(self._advance, donate_argnums=(1, 2))
 
@@ -83,7 +83,9 @@ class Loop:
         row = self._row(state, seen, action, Result(zeros, no, no, no, {}))
         learner = self.algorithm.init(self._now(knobs), seen, learner_key)
         moments, warmup = observation.no_moments(seen), jnp.int32(self._sizes.warmup_steps)
-        return Carry(state, learner, moments, action, row, key, warmup), replay.empty(row, self.slots)
+        return Carry(state, learner, moments, action, row, key, warmup), replay.empty(
+            row, self.slots
+        )
 
     def _advance(
         self, knobs: Knobs, carry: Carry, memory: Replay, span: Array, pace: Array
@@ -185,7 +187,8 @@ class Loop:
         if not self._sizes.mirror:
             return None
         frame = observations.frame_mirror(self.env.anatomy, self.env.interface)
-        return Observation(frame, observations.CONTEXT, self.env.privileged_mirror(state))
+        context = observations.context_mirror(self.env.anatomy, self.env.interface)
+        return Observation(frame, context, self.env.privileged_mirror(state))
 
     @staticmethod
     def _row(state: State, seen: Observation, action: Array, result: Result) -> Row:

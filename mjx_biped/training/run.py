@@ -149,7 +149,9 @@ class Run:
             self._diverge()
         merit, measures = self.judge.validate(policy)
         # The file is the record of the best, for it may be newer than the last checkpoint.
-        best = Policy.load(self._policy_path).about["training"] if self._policy_path.exists() else {}
+        best = (
+            Policy.load(self._policy_path).about["training"] if self._policy_path.exists() else {}
+        )
         if merit >= best.get("merit", -math.inf):
             policy.about["training"] |= {"steps": self.steps, "merit": merit}
             policy.save(self._policy_path)

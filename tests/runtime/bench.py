@@ -12,7 +12,7 @@ from biped_runtime.control.console import Console
 from biped_runtime.control.loop import Rig
 from biped_runtime.control.run import run
 from biped_runtime.control.steering import HELP
-from biped_runtime.interface import CONTEXT_SIZE, Interface, frame_size
+from biped_runtime.interface import Interface, context_size, frame_size
 from biped_runtime.models.builder import Builder
 from biped_runtime.models.rigs import nominal_calibration, upright_body
 from biped_runtime.network import Network
@@ -42,8 +42,9 @@ def make_policy(roles=ROLES, inputs=("gyro", "gravity"), **about):
     arrays = home, actions, np.array(folds), lower, home + 1, low, high, np.zeros((3, len(joints)))
     interface = Interface(inputs, 1, 24, *arrays)
     frame = frame_size(interface)
-    weights = np.random.RandomState(0).normal(0, 0.1, (frame + CONTEXT_SIZE, len(joints)))
-    scales = np.zeros(frame), np.ones(frame), np.zeros(CONTEXT_SIZE), np.ones(CONTEXT_SIZE)
+    context = context_size(interface)
+    weights = np.random.RandomState(0).normal(0, 0.1, (frame + context, len(joints)))
+    scales = np.zeros(frame), np.ones(frame), np.zeros(context), np.ones(context)
     header = {
         "task": "walk",
         "robot": {"name": "biped"},
