@@ -10,7 +10,9 @@ def cores() -> int:
     """Physical cores that this process may use."""
     physical = psutil.cpu_count(logical=False) or 1
     process = psutil.Process()
-    return min(physical, len(process.cpu_affinity())) if hasattr(process, "cpu_affinity") else physical
+    return (
+        min(physical, len(process.cpu_affinity())) if hasattr(process, "cpu_affinity") else physical
+    )
 
 
 def learner_threads() -> int:

@@ -17,7 +17,9 @@ CHECKPOINTS, EVENTS = "checkpoints", "tensorboard"
 
 def check_unused(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(f"{folder} already exists; choose another --out, or continue it with --resume")
+        raise UserError(
+            f"{folder} already exists; choose another --out, or continue it with --resume"
+        )
 
 
 def claim(folder: Path | None, stem: str) -> Path:

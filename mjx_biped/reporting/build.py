@@ -89,6 +89,6 @@ def _task_sections(task: str, groups: list[Group], curves: list[Curve]) -> list[
         if figure := plots.family(ours, prefix):
             sections.append(Section(f"{task}: {name}", figure, note))
     sections.append(footfalls.section(f"{task}: footfalls", groups))
-    if len(groups) > 1:
+    if set(runs.differing([group.settings for group in groups])) - {"algo"}:
         sections.append(Section(f"{task}: settings that differ", tables.settings(groups)))
     return sections

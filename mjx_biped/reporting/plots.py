@@ -29,7 +29,7 @@ WIDTH_IN = 10.5
 MOST_POINTS = 300
 LOG_ABOVE = 6  # times the shortest curve's length: beyond it, that curve would be a sliver
 TIME_UNITS_S = {"h": 3600, "min": 60, "s": 1}
-TIME_TICKS_S = (1, 3, 10, 30, 60, 180, 600, 1800, 3600, 10800, 36000, 108000, 360000)
+TIME_TICKS_S = (1, 4, 15, 60, 240, 900, 3600, 4 * 3600, 16 * 3600, 64 * 3600)
 
 
 class Series(NamedTuple):
@@ -129,6 +129,7 @@ def _draw(ax: Axes, series: Sequence[Series], along: str, metric: str) -> None:
     if logarithmic:
         ax.set_xscale("log", nonpositive="mask")
         ax.xaxis.set_minor_locator(ticker.NullLocator())
+        ax.set_xlim(left=max(ax.get_xlim()[0], min(ends) / 200))  # or the warm-up fills the plot
     label = "Steps" if along == "steps" else "Wall-clock time"
     ax.set_xlabel(label + " (log scale)" * logarithmic)
     if along == "steps":

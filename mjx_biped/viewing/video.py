@@ -17,7 +17,6 @@ from PIL import Image, ImageDraw, ImageFont
 from mjx_biped.errors import UserError
 from mjx_biped.viewing.stage import Stage
 
-
 GIF_COLOURS = 12
 
 
@@ -47,7 +46,9 @@ def _save_gif(pictures: Iterator[Image.Image], form: Format, path: Path) -> None
     first = next(pictures).quantize(GIF_COLOURS, Image.Quantize.MAXCOVERAGE, kmeans=1)
     rest = (picture.quantize(palette=first, dither=Image.Dither.NONE) for picture in pictures)
     milliseconds = round(1000 * form.frame_s)
-    first.save(path, save_all=True, append_images=rest, duration=milliseconds, loop=0, optimize=False)
+    first.save(
+        path, save_all=True, append_images=rest, duration=milliseconds, loop=0, optimize=False
+    )
 
 
 FORMATS = {

@@ -1,0 +1,41 @@
+# Works with GNU make 3.81, as on macOS.
+ALGO ?= d4pg
+TASK ?= walk
+ARGS ?=
+
+PYTHON := .venv/bin/python
+INSTALLED := .venv/installed
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+# uv does not look among pyenv's inactive versions by itself.
+PYENV_BINS := $(shell printf ':%s' $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.1[23].*/bin))
+# WSL keeps nvidia-smi off the PATH.
+CUDA := $(shell PATH="$$PATH:/usr/lib/wsl/lib" nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo '[cuda]')
+
+.PHONY: install train test test-runtime lint compare bench
+
+install: $(INSTALLED)
+
+train: $(INSTALLED)
+	$(PYTHON) -m mjx_biped.train --algo $(ALGO) --task $(TASK) $(ARGS)
+
+test: $(INSTALLED)
+	$(PYTHON) -m pytest -n 2 --dist loadfile $(ARGS)
+
+lint: $(INSTALLED)
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+$(INSTALLED): pyproject.toml constraints.txt | $(PYTHON) $(UV)
+	$(UV) pip install --quiet --python $(PYTHON) --constraint constraints.txt --group dev --editable '.$(CUDA)'
+	touch $@
+
+# Python 3.12 or 3.13 gets a JAX that can cache compiled code; uv downloads one if need be.
+$(PYTHON): | $(UV)
+	PATH="$$PATH$(PYENV_BINS)" $(UV) venv --quiet --allow-existing --python '>=3.12,<3.14' .venv \
+		|| $(UV) venv --quiet --allow-existing --python '>=3.11' .venv
+
+.tools/bin/uv:
+	python3 -m pip install --quiet --target .tools uv \
+		|| { echo 'error: could not install uv; install pip (python3-pip) or uv, then run make again'; exit 1; }

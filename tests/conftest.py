@@ -1,0 +1,3 @@
+from mjx_biped import machine
+
+machine.prepare(cpu_only=True)

@@ -1,0 +1,110 @@
+import tomllib
+
+import pytest
+from helpers import ROOT, assert_refused, run
+
+from mjx_biped import train
+from mjx_biped.errors import UserError
+from mjx_biped.settings.config import Config, read_layer, resolve
+from mjx_biped.settings.robot import load_robot
+from mjx_biped.training import hardware
+from mjx_biped.training.hardware import GIB, Device
+
+
+def parse(*flags):
+    return train.parse([str(flag) for flag in flags])[0]
+
+
+def test_flags_win_over_the_file_which_wins_over_the_preset(tmp_path):
+    file = tmp_path / "mine.toml"
+    file.write_text('task = "flat"\nsteps = 5\n[agent]\ngamma = 0.9\ntau = 0.2\n')
+    config = parse("--config", file, "--gamma=0.8", "--minutes", 2, "--reward.yaw.weight", -1)
+    assert (config.agent.gamma, config.agent.tau, config.env.control_hz) == (0.8, 0.2, 100)
+    assert (config.steps, config.minutes) == (None, 2)
+    assert (config.reward["yaw"].weight, config.reward["yaw"].sharpness) == (-1, 30)
+
+
+def test_flags_of_every_shape():
+    flags = "--steps 2e6 --no-mirror --forward-m-s -0.1 0.2 --agent.actor-layers 8 --robot thesis"
+    config = parse(*flags.split(), "--robot.supply-v", 4.5)
+    assert (config.steps, config.loop.mirror, config.agent.actor_layers) == (2_000_000, False, (8,))
+    assert config.commands.forward_m_s == (-0.1, 0.2)
+    assert (config.robot.name, config.robot.supply_v) == ("thesis", 4.5)
+    assert list(config.robot.servo_types) == ["ideal"]
+
+
+def test_a_runs_file_is_complete_whatever_the_presets_become(tmp_path):
+    config = parse("--algo", "sac", "--seed", 3)
+    config = config.model_copy(update={"reward": {"alive": config.reward["alive"]}})
+    file = tmp_path / "config.toml"
+    file.write_text(config.toml())
+    assert parse("--config", file) == config
+    assert set(tomllib.loads(config.toml())) >= set(Config.model_fields) - {
+        "steps",
+        "minutes",
+        "init_from",
+    }
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--gama 0.9", "did you mean '--gamma'"),
+        ("--algo d4gp", "did you mean 'd4pg'"),
+        ("--gamma 1.5", "agent.gamma: .* less than 1"),
+        ("--learning-rate nan", "finite"),
+        ("--steps 10 --minutes 1", "not both"),
+        ("--delay-s 10 45", "in seconds"),
+        ("--floor-friction 1 0.5", "lower end"),
+        ("--reward.alive.wieght 1", "did you mean 'weight'"),
+        ("--reward.aliv.sharpness 1", "reward.aliv.weight"),
+        ("--robot nowhere.toml", "nowhere.toml: No such file"),
+    ],
+)
+def test_bad_flags_are_named(flags, message):
+    with pytest.raises(UserError, match=message):
+        parse(*flags.split())
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[agent]\nlearning_rte = 1", "did you mean 'learning_rate'"),
+        ("gamma = 0.9", "did you mean 'agent.gamma'"),
+        ("seed = true", "should be a number"),
+        ("seed = 1,5", "line 1"),
+        ("version = 2", "update mjx-biped"),
+    ],
+)
+def test_bad_files_are_named(text, message, tmp_path):
+    (tmp_path / "bad.toml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        resolve(read_layer(tmp_path / "bad.toml"))
+
+
+def test_a_robot_file_copied_elsewhere_and_saved_on_windows_is_the_same_robot(tmp_path):
+    text = (ROOT / "robot_model/biped.toml").read_text(encoding="utf-8")
+    (tmp_path / "mine.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert load_robot(tmp_path / "mine.toml") == load_robot("rds3225")
+
+
+@pytest.mark.parametrize(
+    ("device", "backend"),
+    [
+        (Device("laptop", False, 4 * GIB), "cpu"),
+        (Device("4 GB card", True, 3 * GIB), "mjx"),
+        (Device("80 GB card", True, 60 * GIB), "mjx"),
+    ],
+)
+def test_defaults_follow_the_hardware(device, backend):
+    config = hardware.fit(resolve(), device)
+    assert config.backend == backend
+    assert (config.loop.num_envs >= 1024) == device.accelerated
+    hardware.check_replay_fits(config.loop.replay_size, 600, device)
+    assert hardware.fit(resolve({"loop": {"num_envs": 7}}), device).loop.num_envs == 7
+
+
+def test_a_mistake_is_one_line_and_leaves_no_folder(tmp_path):
+    assert_refused(run("train", "--learning-rte", 1, cwd=tmp_path), "--learning-rate")
+    assert_refused(run("train", "--replay-size", "1e11", cwd=tmp_path), "GB", "--replay-size")
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,187 @@
+import copy
+
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+import pytest
+from helpers import SHIPPED, config
+
+from biped_runtime import Policy
+from mjx_biped.errors import UserError
+from mjx_biped.evaluation import walking_test
+from mjx_biped.evaluation.simulator import Rig, Simulator
+from mjx_biped.settings.task import Randomization
+from mjx_biped.sim import servo
+from mjx_biped.sim.model import Contacts, build_model
+from mjx_biped.sim.physics import Motion
+from mjx_biped.sim.plant import Plant, Setup, readings
+
+
+def model_of(**robot):
+    return build_model(config({"robot": robot}).robot, 0.002, Contacts())
+
+
+def test_profiles_have_the_published_figures():
+    built, thesis = model_of(), build_model(config({"task": "flat"}).robot, 0.01, Contacts())
+    assert built.body_mass.sum() == pytest.approx(1.88)
+    assert built.body("torso").mass == pytest.approx(0.611, abs=0.001)
+    assert thesis.body_mass.sum() == pytest.approx(1.468, abs=0.001)
+    assert thesis.dof_damping[6:] == pytest.approx(1.084)
+    assert thesis.actuator_gainprm[:, 0] == pytest.approx(21.1)
+
+
+def test_a_builders_measurements_reach_the_model():
+    battery = {"mass_kg": 0.2, "position_m": [-0.08, 0, 0.05]}
+    weak = config().robot.servo_types["rds3225"].table() | {"stall_torque_nm": [1.0, 1.9]}
+    plain = model_of(mass_kg=2.0)
+    loaded = model_of(
+        mass_kg=2.0,
+        payloads=[battery],
+        supply_v=5.9,
+        servos={"left_knee": "weak"},
+        servo_types={"weak": weak},
+    )
+    assert loaded.body_mass.sum() == pytest.approx(2.2)
+    moments = [model.body("torso").mass * model.body("torso").ipos for model in (plain, loaded)]
+    assert np.allclose(moments[1] - moments[0], [-0.016, 0, 0.01])
+    assert loaded.actuator("left_knee").forcerange[1] == pytest.approx(1.45)
+    assert loaded.actuator("right_knee").forcerange[1] == pytest.approx((2.06 + 2.45) / 2)
+
+
+@pytest.mark.parametrize(
+    ("robot", "message"),
+    [
+        ({"mass_kg": 1880}, "far from the model's"),
+        ({"supply_v": 12}, "outside the 4 to 6.8 V"),
+        ({"servos": {"left_kne": "rds3225"}}, "did you mean 'left_knee'"),
+        ({"servos": {"default": "rds3252"}}, "did you mean 'rds3225'"),
+        ({"payloads": [{"mass_kg": 120, "position_m": [0, 0, 0]}]}, "in kg"),
+        ({"payloads": [{"mass_kg": 0.1, "position_m": [0, 0, 50]}]}, "in metres"),
+    ],
+)
+def test_implausible_measurements_are_refused(robot, message):
+    with pytest.raises(UserError, match=message):
+        model_of(**robot)
+
+
+@pytest.mark.parametrize("load_nm", [0.0, 1.0])
+def test_a_servo_follows_its_torque_speed_line(load_nm):
+    model = model_of()
+    model.opt.gravity[:] = 0
+    model.dof_armature[:6], model.dof_frictionloss[:], model.jnt_limited[:] = 1e6, 0, 0
+    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
+    data = mujoco.MjData(model)
+    data.ctrl[5], data.qfrc_applied[11] = 100, -load_nm
+    mujoco.mj_step(model, data, 250)
+    assert data.qvel[11] == pytest.approx(7.0 * (1 - load_nm / 2.06), rel=0.02)
+
+
+def drive(targets, angle=0.0, **figures):
+    """A joint's setpoint in each 10 ms physics step."""
+    servos = servo.Servos(**dict.fromkeys(servo.Servos._fields, 0.0) | figures)
+    pipeline, setpoints = jnp.zeros((servo.pipeline_length(0.045, 0.02), 1)), []
+    for target in targets:
+        pipeline = servo.send(servos, pipeline, jnp.array([target]))
+        setpoints += servo.setpoints(servos, pipeline, angle, 2, 0.01)[:, 0].tolist()
+    return pytest.approx(setpoints, abs=1e-5)
+
+
+def test_the_servos_electronics_and_play():
+    assert drive([1, 2]) == [1, 1, 2, 2]
+    assert drive([1, 1, 1], delay_s=0.033) == [0, 0, 0, 0.7, 1, 1]
+    assert drive([1, 2, 3, 4], delay_s=0.045) == [0, 0, 0, 0, 0.5, 1, 1.5, 2]
+    assert drive([0.14, 0.16], pulse_step=0.1) == [0.1, 0.1, 0.2, 0.2]
+    assert drive([0.04, 0.08, 0.12], dead_band=0.05) == [0, 0, 0.08, 0.08, 0.08, 0.08]
+    assert drive([0.53, 0.7], angle=0.5, backlash=0.1) == [0.5, 0.5, 0.65, 0.65]
+    assert drive([1], zero_offset=0.02) == [1.02, 1.02]
+
+
+def plant_for(backend, robots=8):
+    settings = config()
+    setup = Setup(robots, 50, 2, 0.045, backend, solver_iterations=settings.env.solver_iterations)
+    plant = Plant(settings.robot, setup)
+    pool = plant.draw(settings.randomization, robots, 5)
+    loaded = plant.load(pool)
+    bodies = jax.vmap(plant.stand, (None, 0, 0))(
+        loaded, jnp.arange(robots), jnp.zeros((robots, 12))
+    )
+
+    def step(bodies, targets):
+        pending = plant.start(loaded, bodies, targets, jnp.zeros((robots, 2)))
+        return plant.finish(loaded, *pending, jax.random.PRNGKey(0))[0]
+
+    return plant, pool, bodies, jax.jit(step)
+
+
+def test_the_batch_matches_a_plain_mujoco_loop_on_each_drawn_model():
+    plant, pool, bodies, _ = plant_for("cpu", 3)
+    setpoints = np.float32(np.random.default_rng(0).normal(0, 0.2, (3, 2, 12)))
+    draws, motion = jnp.array([2, 0, 2]), Motion(bodies.qpos, bodies.qvel, bodies.warmstart)
+    outcome = plant.physics.finish(*plant.physics.start({}, draws, motion, setpoints))
+    for robot, draw in enumerate(draws):
+        model = copy.copy(plant.model)
+        data = mujoco.MjData(model)
+        for name, rows in pool.model.items():
+            getattr(model, name)[:] = rows[draw]
+        mujoco.mj_setConst(model, data)
+        data.qpos = bodies.qpos[robot]
+        for data.ctrl in setpoints[robot]:
+            mujoco.mj_step(model, data)
+        assert np.allclose(outcome.motion.qvel[robot], data.qvel, atol=1e-5)
+
+
+def test_mjx_agrees_with_c_mujoco_along_a_walk():
+    *_, bodies, c_step = plant_for("cpu")
+    *_, free, mjx_step = plant_for("mjx")
+    policy, errors = Policy.load(SHIPPED), []
+    command = np.resize(walking_test.COMMANDS, (8, 3))
+    for i in range(100):
+        targets = np.float32(policy.step(jax.device_get(readings(bodies)) | {"command": command}))
+        mjx, bodies = mjx_step(bodies, targets), c_step(bodies, targets)
+        errors.append(np.abs(mjx.qvel - bodies.qvel).max(axis=1))
+        if i < 15:
+            free = mjx_step(free, targets)
+            assert np.abs(free.qpos - bodies.qpos).max() < 5e-3
+    assert np.abs(bodies.qvel).max() > 1
+    assert np.median(errors) < 1e-3
+    assert np.percentile(errors, 95) < 0.05
+
+
+def test_mjx_sets_full_precision_for_every_product():
+    *_, bodies, step = plant_for("mjx")
+    products = [
+        x for x in step.lower(bodies, bodies.targets).as_text().split("\n") if "dot_gen" in x
+    ]
+    assert len(products) > 10
+    assert all("HIGHEST" in line for line in products)
+
+
+def test_the_imu_matches_mujocos_own_sensors():
+    robot = config().robot
+    sensors = '<sensor><gyro site="imu"/><accelerometer site="imu"/></sensor></mujoco>'
+    sensed = robot.model_copy(update={"mjcf": robot.mjcf.replace("</mujoco>", sensors)})
+    simulator = Simulator(sensed, 1000, 1, Rig(0.001))
+    simulator.reset(Randomization.none(), 0)
+    model, errors, sizes = simulator.plant.model, [], []
+    data = mujoco.MjData(model)
+    for t in np.arange(400) / 1000:
+        targets = simulator.anatomy.home_pose + 0.1 * np.sin(15 * t + np.arange(12))
+        frame = simulator.step(targets)
+        seen = simulator.readings()
+        data.qpos, data.qvel, data.ctrl = frame.qpos[0], frame.qvel[0], targets
+        mujoco.mj_forward(model, data)
+        errors.append(np.r_[seen["gyro"][0], seen["accelerometer"][0]] - data.sensordata)
+        sizes.append(data.sensordata.copy())
+        assert np.allclose(seen["gravity"][0], -data.body("torso").xmat[6:], atol=1e-5)
+    assert (np.median(np.abs(errors), axis=0) < 0.1 * np.std(sizes, axis=0)).all()
+
+
+def test_one_foot_cannot_pass_through_the_other():
+    simulator = Simulator(config().robot, 50, 1, Rig(0.01, Contacts()))
+    simulator.plant.physics._batch.expand("opt.gravity")[:] = 0
+    simulator.reset(Randomization.none(), 0)
+    inwards = np.array([0, -0.4, 0, 0, 0, 0.4, 0, 0.4, 0, 0, 0, -0.4])
+    gaps = [simulator.step(simulator.anatomy.home_pose + inwards).feet_gap[0] for _ in range(50)]
+    assert gaps[0] == pytest.approx(0.0345, abs=0.002)
+    assert -0.008 < min(gaps) < 0.002
