@@ -2,6 +2,7 @@
 ALGO ?= d4pg
 TASK ?= walk
 ARGS ?=
+PYTHON36 ?= python3.6
 
 PYTHON := .venv/bin/python
 INSTALLED := .venv/installed
@@ -11,7 +12,7 @@ PYENV_BINS := $(shell printf ':%s' $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)
 # WSL keeps nvidia-smi off the PATH.
 CUDA := $(shell PATH="$$PATH:/usr/lib/wsl/lib" nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo '[cuda]')
 
-.PHONY: install train test test-runtime lint compare bench
+.PHONY: install train test test-runtime compare bench pins lint
 
 install: $(INSTALLED)
 
@@ -21,14 +22,33 @@ train: $(INSTALLED)
 test: $(INSTALLED)
 	$(PYTHON) -m pytest -n 2 --dist loadfile $(ARGS)
 
+# The robot's code on the Python of a stock Nano, installed as the docs tell a builder to.
+test-runtime:
+	$(PYTHON36) -m venv --clear .tools/py36
+	PATH="$$PWD/.tools/py36/bin:$$PATH" sh deploy/install.sh
+	.tools/py36/bin/python -m pip install --quiet pytest==7.0.1
+	PYTHONPATH=deploy .tools/py36/bin/python -m pytest --confcutdir tests/runtime tests/runtime
+
+compare: $(INSTALLED)
+	$(PYTHON) -m mjx_biped.sweep experiments/compare.toml $(ARGS)
+
+bench: $(INSTALLED)
+	$(UV) pip install --quiet --python $(PYTHON) --constraint constraints.txt --group bench
+	$(PYTHON) -m experiments.bench $(ARGS)
+
+pins: | $(UV)
+	$(UV) pip compile --quiet pyproject.toml --all-extras --group dev --group bench --universal \
+		--python-version 3.11 --no-header --no-annotate --output-file constraints.txt
+
 lint: $(INSTALLED)
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-$(INSTALLED): pyproject.toml constraints.txt | $(PYTHON) $(UV)
+$(INSTALLED): pyproject.toml constraints.txt deploy/requirements.txt | $(PYTHON) $(UV)
 	$(UV) pip install --quiet --python $(PYTHON) --constraint constraints.txt --group dev --editable '.$(CUDA)'
+	$(UV) pip install --quiet --python $(PYTHON) --no-deps --requirement deploy/requirements.txt
 	touch $@
 
 # Python 3.12 or 3.13 gets a JAX that can cache compiled code; uv downloads one if need be.

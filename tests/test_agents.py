@@ -102,6 +102,7 @@ def test_finds_the_known_optimum_of_a_small_problem(name):
         noise_end=0.3,
         entropy_per_action=-0.5,
         learning_rate=5e-3,
+        epsilon_spread=1e-3,
     )
     algorithm, start = core.algorithm(name), core.Now(settings, 1, 0.0, 1.0)
 

@@ -58,7 +58,7 @@ class Scalar:
 
         def loss(params: Any) -> tuple[Array, Metrics]:
             outputs = [network.apply(one, batch.observation, batch.action) for one in params]
-            total = core.average(batch, sum(self._error(output, target) for output in outputs))
+            total: Any = sum(core.average(batch, self._error(x, target)) for x in outputs)
             means = (core.average(batch, self._mean(now, output)) for output in outputs)
             values = {f"q{i + 1}": mean for i, mean in enumerate(means)}
             return total, {"critic_loss": total / self.copies, **values}

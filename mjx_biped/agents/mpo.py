@@ -51,7 +51,8 @@ def m_step(
     now: Now, batch: Batch, new: Gaussian, old: Gaussian, drawn: Array, weights: Array, duals: Duals
 ) -> tuple[Array, Metrics]:
     """The Lagrangian, which the policy descends and the multipliers ascend."""
-    total, metrics = jnp.zeros(()), {}
+    total = jnp.zeros(())
+    metrics: Metrics = {}
     for name, moved, multiplier, bound in (
         ("mean", old._replace(mean=new.mean), duals.mean, now.settings.epsilon_mean),
         ("spread", new._replace(mean=old.mean), duals.spread, now.settings.epsilon_spread),

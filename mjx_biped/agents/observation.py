@@ -20,7 +20,7 @@ class Observation(NamedTuple):
 class Moments(NamedTuple):
     """Of the newest frame, the context and the privileged part."""
 
-    count: Array
+    batches: Array
     mean: Observation
     variance: Observation
 
@@ -38,7 +38,7 @@ def no_moments(sample: Observation) -> Moments:
 def add_to_moments(moments: Moments, batch: Observation, mirrors: Observation | None) -> Moments:
     """With `mirrors`, each observation also counts as its mirror image."""
     batch = batch._replace(history=batch.history[:, -1])
-    share = 1 / (moments.count + 1)
+    share = 1 / (moments.batches + 1)
     means, variances = [], []
     for i, x in enumerate(batch):
         offset = x - moments.mean[i]
@@ -49,7 +49,7 @@ def add_to_moments(moments: Moments, batch: Observation, mirrors: Observation | 
         means.append(moments.mean[i] + share * shift)
         variance = (1 - share) * moments.variance[i] + share * square - jnp.square(share * shift)
         variances.append(jnp.maximum(variance, 0))
-    return Moments(moments.count + 1, Observation(*means), Observation(*variances))
+    return Moments(moments.batches + 1, Observation(*means), Observation(*variances))
 
 
 def scales(moments: Moments, relevance: Observation) -> Observation:

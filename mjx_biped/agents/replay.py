@@ -4,7 +4,7 @@ A row holds one frame for every robot. Histories and next observations are put t
 batch is sampled, so each frame is stored once.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -32,7 +32,7 @@ class Row(NamedTuple):
 
 class Replay(NamedTuple):
     rows: Row  # (slots, robots, ...)
-    count: Array  # rows ever added
+    added: Array  # rows, ever
 
 
 class Batch(NamedTuple):
@@ -49,26 +49,26 @@ def empty(row: Row, slots: int) -> Replay:
 
 
 def add(replay: Replay, row: Row) -> Replay:
-    slot = replay.count % len(replay.rows.age)
+    slot = replay.added % len(replay.rows.age)
     rows = jax.tree.map(
         lambda rows, x: jax.lax.dynamic_update_index_in_dim(rows, x, slot, 0), replay.rows, row
     )
-    return Replay(rows, replay.count + 1)
+    return Replay(rows, replay.added + 1)
 
 
-def sample(replay: Replay, key: Array, size: int, n_step: int, history: int, gamma: Array) -> Batch:
+def sample(replay: Replay, key: Array, size: int, n_step: int, history: int, gamma: Any) -> Batch:
     """Only from rows whose history and n steps lie between the oldest row and the newest."""
     slots, robots = replay.rows.age.shape
-    first = jnp.maximum(replay.count - slots, 0) + history - 1
-    choices = jnp.maximum(replay.count - n_step - first, 1)
+    first = jnp.maximum(replay.added - slots, 0) + history - 1
+    choices = jnp.maximum(replay.added - n_step - first, 1)
     bits = jax.random.bits(key, (2, size)) >> 1
     time, robot = first + jnp.int32(bits[0]) % choices, jnp.int32(bits[1]) % robots
     batch = gather(replay, time, robot, n_step, history, gamma)
-    return batch._replace(weight=batch.weight * (time + n_step < replay.count))
+    return batch._replace(weight=batch.weight * (time + n_step < replay.added))
 
 
 def gather(
-    replay: Replay, time: Array, robot: Array, n_step: int, history: int, gamma: Array
+    replay: Replay, time: Array, robot: Array, n_step: int, history: int, gamma: Any
 ) -> Batch:
     slots, robots = replay.rows.age.shape
     rows = jax.tree.map(lambda x: x.reshape(slots * robots, *x.shape[2:]), replay.rows)

@@ -24,7 +24,7 @@ OTHER_RIGS = {
     "boxes": Rig(0.01, Contacts("boxes")),
     "hard": Rig(0.002, Contacts("spheres", time_constant_s=0.005)),
 }
-LIMITS = (
+LIMITS: tuple[Limit, ...] = (
     Limit("score", "Thesis score", "{:.0f}", True, 500, 567),
     Limit("upright", "Upright", "{:.0%}", True, 0.9, 1),
     Limit("speed_m_s", "Speed", "{:.3f} m/s", True, None, 0.31),

@@ -42,7 +42,7 @@ RANGES = Randomization(
     gravity_noise=0.01,
     filter_share=1.0,
 )
-LIMITS = (
+LIMITS: tuple[Limit, ...] = (
     Limit("upright", "Upright", "{:.1%}", True, 0.95, 0.99),
     Limit("speed_error_m_s", "Speed error", "{:.3f} m/s", False, 0.05, 0.025),
     Limit("turn_error_rad_s", "Turn error", "{:.3f} rad/s", False, 0.15, 0.06),

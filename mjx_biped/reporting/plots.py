@@ -70,7 +70,7 @@ def spread(seeds: Sequence[Columns], along: str, metric: str) -> Spread | None:
     if not curves:
         return None
     x = np.unique(np.concatenate([curve[0] for curve in curves]))
-    y = np.array([np.interp(x, *curve, left=np.nan, right=np.nan) for curve in curves])
+    y = np.array([np.interp(x, xs, ys, left=np.nan, right=np.nan) for xs, ys in curves])
     return Spread(x, np.nanmean(y, 0), np.nanmin(y, 0), np.nanmax(y, 0))
 
 

@@ -113,7 +113,7 @@ def _enough_to_tell(names: list[str], peers: list[Table]) -> list[str]:
 
 
 def _dotted(table: Table, prefix: str = "") -> Table:
-    flat = {}
+    flat: Table = {}
     for key, value in table.items():
         name = prefix + key
         flat |= _dotted(value, f"{name}.") if isinstance(value, dict) else {name: value}

@@ -14,7 +14,7 @@ class Agent(Section):
 
     actor_layers: Layers = (128, 128)
     """Widths of the actor's hidden layers."""
-    critic_layers: Layers = (128, 128)
+    critic_layers: Layers = (192, 128, 128)
     """Widths of the critic's hidden layers."""
     atoms: Annotated[Count, Field(ge=2, le=1001)] = 51
     """Atoms of a categorical critic, spread over the feasible returns."""
@@ -36,7 +36,7 @@ class Agent(Section):
     """DDPG, D4PG: exploration noise at the start. SAC, MPO: the first spread."""
     noise_end: Positive = 0.1
     """DDPG, D4PG: it decays exponentially to this."""
-    noise_correlation: Annotated[Number, Field(ge=0, lt=1)] = 0.0
+    noise_correlation: Annotated[Number, Field(ge=0, lt=1)] = 0.4
     """Correlation of exploration noise from one step to the next."""
     target_noise: Size = 0.1
     """DDPG, D4PG: smoothing noise on the target action."""

@@ -30,7 +30,7 @@ WALK: Table = {
     "reward": _terms(
         alive=(0.4, 1),
         speed=(0.3, 8),
-        turn=(0.15, 2.5),
+        turn=(0.25, 2.5),
         tracking=(0.5, 1),
         foot_height=(0.5, 40),
         upright=(0.05, 10),
@@ -74,7 +74,14 @@ FLAT: Table = {
         "ankle_pitch_rad": 0.1,
         "ankle_roll_rad": 0.1,
     },
-    "agent": {"gamma": 0.97, "saturation_penalty": 0.1, "target_noise": 0.05, "noise_end": 0.04},
+    "agent": {
+        "critic_layers": [128, 128],
+        "gamma": 0.97,
+        "saturation_penalty": 0.1,
+        "target_noise": 0.05,
+        "noise_end": 0.04,
+        "noise_correlation": 0,
+    },
     # The feet term is so sharp that exploration seldom finds it, and the published reward
     # pays more for perfectly level feet than for speed.
     "reward": merge(

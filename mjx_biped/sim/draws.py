@@ -42,7 +42,8 @@ def draw_pool(
     rng = np.random.default_rng(seed)
 
     def factor(bounds: tuple[float, float], parts: int = 0) -> np.ndarray:
-        whole = np.exp(rng.uniform(*np.log(bounds), (size, 1)))
+        low, high = np.log(bounds)
+        whole = np.exp(rng.uniform(low, high, (size, 1)))
         return whole * (1 + error(ranges.part_spread, parts)) if parts else whole
 
     def error(largest: float, *shape: int) -> np.ndarray:

@@ -57,7 +57,8 @@ def fit(config: Config, device: Device) -> Config:
 def check_replay_fits(transitions: int, bytes_each: int, device: Device) -> None:
     most = min(int(REPLAY_SHARE * device.memory_bytes / bytes_each), 2**31 - 1)
     if transitions > most:
+        needed = transitions * bytes_each / GIB
         raise UserError(
-            f"replay of {transitions:,} transitions needs {transitions * bytes_each / GIB:,.1f} GB, "
+            f"replay of {transitions:,} transitions needs {needed:,.1f} GB, "
             f"too much for this device ({device}); use --replay-size {most} or less"
         )

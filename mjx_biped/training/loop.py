@@ -111,7 +111,7 @@ class Loop:
         key, noise_key, start_key, finish_key, learn_key = jax.random.split(carry.key, 5)
         # Stored before anything is sampled, so that XLA writes in place.
         memory = replay.add(memory, carry.row)
-        now = self._now(knobs)._replace(progress=progress, learning=memory.count > carry.learn_from)
+        now = self._now(knobs)._replace(progress=progress, learning=memory.added > carry.learn_from)
 
         seen, mirrors = self._observe(knobs, carry.env), self._mirrors(carry.env)
         moments = observation.add_to_moments(carry.moments, seen, mirrors)

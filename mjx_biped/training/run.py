@@ -37,6 +37,9 @@ class Run:
     `began` is when the command started, which a budget in minutes counts from.
     """
 
+    carry: Carry
+    replay: Replay
+
     def __init__(self, config: Config, began: float, loop: Loop | None = None) -> None:
         self.device = hardware.find_device()
         self.config = config = hardware.fit(config, self.device)
@@ -200,9 +203,9 @@ class Run:
         self.schedule.iteration, self.schedule.progress = notes["iteration"], notes["progress"]
         self.began -= notes["seconds"]
         self.schedule.deadline -= notes["seconds"]
-        self.carry: Carry = checkpoints.restore(checkpoint, "state", self._shapes[0])
+        self.carry = checkpoints.restore(checkpoint, "state", self._shapes[0])
         if (checkpoint / "replay").exists():
-            self.replay: Replay = checkpoints.restore(checkpoint, "replay", self._shapes[1])
+            self.replay = checkpoints.restore(checkpoint, "replay", self._shapes[1])
         else:
             self.replay = self.loop.init(self.knobs, self.config.seed)[1]
             self._refill(min(REFILL_SHARE * self.loop.slots, self.schedule.iteration))
