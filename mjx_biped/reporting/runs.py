@@ -48,7 +48,7 @@ def find(paths: Iterable[Path]) -> list[Path]:
 
 
 def read(folder: Path) -> Run:
-    settings = _dotted(read_layer(folder / run_folder.CONFIG))
+    settings = dotted(read_layer(folder / run_folder.CONFIG))
     if not {"task", "algo"} <= settings.keys():
         raise UserError(f"{folder / run_folder.CONFIG}: not a run's settings (no task or algo)")
     rows, path = run_folder.read_metrics(folder), folder / run_folder.METRICS
@@ -59,6 +59,7 @@ def read(folder: Path) -> Run:
         summary = dict(json.loads(read_text(path))) if path.exists() else {}
     except (ValueError, TypeError, AttributeError) as error:
         raise UserError(f"{path}: damaged ({error})") from error
+    settings.pop("wandb", None)  # it changes nothing that is learnt
     return Run(folder, settings.pop("seed", 0), settings, metrics, summary)
 
 
@@ -112,9 +113,9 @@ def _enough_to_tell(names: list[str], peers: list[Table]) -> list[str]:
     return told
 
 
-def _dotted(table: Table, prefix: str = "") -> Table:
+def dotted(table: Table, prefix: str = "") -> Table:
     flat: Table = {}
     for key, value in table.items():
         name = prefix + key
-        flat |= _dotted(value, f"{name}.") if isinstance(value, dict) else {name: value}
+        flat |= dotted(value, f"{name}.") if isinstance(value, dict) else {name: value}
     return flat

@@ -47,8 +47,7 @@ class Run:
         self.judge = judge_for(config.task)
         self.knobs = loop.knobs(config)
         self._shapes = loop.init.eval_shape(self.knobs, config.seed)
-        row_bytes = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(self._shapes[0].row))
-        hardware.check_replay_fits(loop.slots * loop.robots, row_bytes // loop.robots, self.device)
+        self.check_memory()
         self.schedule = Schedule(config, loop.robots, began)
         self.began = self._command_began = began
         self.notes: dict[str, Any] = {"id": uuid.uuid4().hex, "validations": 0, "nan_resets": 0}
@@ -59,6 +58,11 @@ class Run:
     @property
     def steps(self) -> int:
         return self.schedule.iteration * self.loop.robots
+
+    def check_memory(self, copies: int = 1) -> None:
+        row_bytes = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(self._shapes[0].row))
+        transitions = copies * self.loop.slots * self.loop.robots
+        hardware.check_replay_fits(transitions, row_bytes // self.loop.robots, self.device)
 
     def prepare(self, resume: Path | None = None) -> None:
         """Makes the first state, or reads it from a checkpoint."""
@@ -141,6 +145,11 @@ class Run:
         policy.save(self._policy_path)
         self.timings_s["test"] = time.time() - start
         return self._summarize("finished", policy.about)
+
+    def abandon(self, status: str) -> None:
+        """Ends a run that will never be resumed."""
+        self._log()
+        self._summarize(status)
 
     def _next_validation(self) -> float:
         return (self.notes["validations"] + 1) / self.config.loop.validations

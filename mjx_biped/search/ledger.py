@@ -1,0 +1,185 @@
+"""A sweep's database. Each Optuna trial is a candidate, and holds one result for each seed.
+
+A result is one transaction, made after the trial's files are in place: so whenever the sweep is
+killed, a trial either has its result or runs again.
+"""
+
+import os
+import sqlite3
+import statistics
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import optuna
+import sqlalchemy
+from optuna.trial import FrozenTrial, TrialState
+
+from mjx_biped.errors import UserError
+from mjx_biped.search.plan import Plan
+from mjx_biped.settings.base import Table, check_version
+
+VERSION = 1
+DATABASE, COPY = "sweep.db", "sweep.toml"
+UNPRUNED = 4  # candidates that finish before any is compared with them
+MOST_CHANGES_SHOWN = 3
+Result = dict[str, Any]
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+
+class Candidate(NamedTuple):
+    number: int
+    choice: Table
+    parameters: Table  # the same, in Optuna's terms
+    results: dict[int, Result]  # by seed, for trials that have ended
+
+    @property
+    def value(self) -> float | None:
+        """The goal's mean over the seeds that have one."""
+        values = [x["value"] for x in self.results.values() if x["value"] is not None]
+        return statistics.fmean(values) if values else None
+
+    @property
+    def finished(self) -> int:
+        results = self.results.values()
+        return sum(x["status"] == "finished" and x["value"] is not None for x in results)
+
+    def name(self, seed: int) -> str:
+        return f"{self.number:03}-seed{seed}"
+
+
+def claim(folder: Path) -> None:
+    """Creates a sweep's folder, unless it is one already."""
+    if folder.exists() and not (folder / DATABASE).exists():
+        # These are what a sweep leaves if it is killed while it creates its database.
+        ours = [*folder.glob(f"{DATABASE}.partial*"), folder / COPY]
+        if not folder.is_dir() or any(path not in ours for path in folder.iterdir()):
+            raise UserError(f"{folder} exists and is not a sweep's folder; choose another --out")
+    folder.mkdir(parents=True, exist_ok=True)
+
+
+class Ledger:
+    def __init__(self, plan: Plan, folder: Path) -> None:
+        self.plan, self.folder, self.seeds = plan, folder, plan.sweep.header.seeds
+        if not (folder / DATABASE).exists():
+            self._create()
+        try:
+            self._storage = _storage(folder / DATABASE)
+            pruner = optuna.pruners.MedianPruner(n_startup_trials=UNPRUNED)
+            self._study = optuna.load_study(
+                study_name="sweep", storage=self._storage, pruner=pruner
+            )
+            stored = self._study.user_attrs
+        except (optuna.exceptions.OptunaError, sqlalchemy.exc.SQLAlchemyError, KeyError) as error:
+            raise UserError(f"{folder / DATABASE} is damaged, or is not a sweep's") from error
+        check_version(stored.get("version"), VERSION, folder / DATABASE)
+        self._refuse_changes(stored["facts"])
+        self._open: dict[int, optuna.Trial] = {}
+        self.candidates: list[Candidate] = []
+        for trial in self._study.get_trials():
+            if trial.state == TrialState.RUNNING:
+                self._adopt(optuna.Trial(self._study, trial._trial_id))
+            elif trial.state.is_finished():
+                self.candidates.append(self._candidate(trial))
+
+    def left(self, candidate: Candidate) -> list[int]:
+        return [seed for seed in self.seeds if seed not in candidate.results]
+
+    def trials_left(self) -> int:
+        ended = sum(len(candidate.results) for candidate in self.candidates)
+        return self.plan.sweep.size * len(self.seeds) - ended
+
+    def ask(self) -> Candidate | None:
+        """A new candidate, unless all have been chosen."""
+        number, sweep = len(self.candidates), self.plan.sweep
+        if number >= sweep.size:
+            return None
+        if sweep.header.search == "grid":
+            tried = {frozenset(x.parameters.items()) for x in self.candidates}
+            point = next(x for x in self.plan.grid() if frozenset(x.items()) not in tried)
+            if not self._study.get_trials(deepcopy=False, states=[TrialState.WAITING]):
+                self._study.enqueue_trial(point)
+        # Seeded by the number, or a resumed sweep would draw its first candidates again.
+        self._study.sampler = optuna.samplers.RandomSampler(number)
+        if sweep.header.search == "tpe":
+            at_random = min(max(sweep.size // 3, UNPRUNED), 10)
+            self._study.sampler = optuna.samplers.TPESampler(
+                n_startup_trials=at_random, seed=number
+            )
+        return self._adopt(self._study.ask())
+
+    def hopeless(self, candidate: Candidate, validations: int, value: float | None) -> bool:
+        """Takes in a validation of the candidate's first seed."""
+        trial = self._open[candidate.number]
+        if validations not in self._storage.get_trial(trial._trial_id).intermediate_values:
+            trial.report(float("nan") if value is None else value, validations)
+        return optuna.Trial(self._study, trial._trial_id).should_prune()
+
+    def record(self, candidate: Candidate, seed: int, result: Result) -> None:
+        self._open[candidate.number].set_user_attr(f"seed {seed}", result)
+        candidate.results[seed] = result
+        self._close_if_done(candidate)
+
+    def ranked(self) -> list[Candidate]:
+        """Best first. A seed that did not finish puts a candidate behind those without one."""
+        ended = [x for x in self.candidates if x.results]
+        return sorted(ended, key=lambda x: (-x.finished, self.plan.goal.order(x.value)))
+
+    def _adopt(self, trial: optuna.Trial) -> Candidate:
+        for name, distribution in self.plan.distributions.items():
+            trial._suggest(name, distribution)  # keeps what was drawn before a kill
+        self._open[trial.number] = trial
+        candidate = self._candidate(trial)
+        self.candidates.append(candidate)
+        self._close_if_done(candidate)
+        return candidate
+
+    def _candidate(self, trial: optuna.Trial | FrozenTrial) -> Candidate:
+        results = {int(key.split()[1]): result for key, result in trial.user_attrs.items()}
+        return Candidate(trial.number, self.plan.choice(trial.params), trial.params, results)
+
+    def _close_if_done(self, candidate: Candidate) -> None:
+        if self.left(candidate):
+            return
+        trial = self._open.pop(candidate.number)
+        if candidate.finished == len(self.seeds):
+            self._study.tell(trial, candidate.value)
+        else:  # TPE steers away from what was pruned, but ignores what failed
+            self._study.tell(trial, state=TrialState.PRUNED)
+
+    def _create(self) -> None:
+        partial = self.folder / f"{DATABASE}.partial"
+        for stale in self.folder.glob(f"{partial.name}*"):
+            stale.unlink()
+        storage, direction = (
+            _storage(partial),
+            "maximize" if self.plan.goal.maximize else "minimize",
+        )
+        study = optuna.create_study(study_name="sweep", storage=storage, direction=direction)
+        study.set_user_attr("version", VERSION)
+        study.set_user_attr("facts", self.plan.facts)
+        storage.engine.dispose()
+        if not (self.folder / COPY).exists():
+            (self.folder / COPY).write_bytes(self.plan.sweep.path.read_bytes())
+        os.replace(partial, self.folder / DATABASE)
+
+    def _refuse_changes(self, old: dict[str, str]) -> None:
+        new = self.plan.facts
+        changes = [
+            f"{name} was {old.get(name, 'not set')} and is {new.get(name, 'not set')}"
+            for name in new | old
+            if old.get(name) != new.get(name)
+        ]
+        if changes:
+            more = len(changes) - MOST_CHANGES_SHOWN
+            shown = "; ".join(changes[:MOST_CHANGES_SHOWN] + [f"and {more} more"] * (more > 0))
+            raise UserError(
+                f"{self.folder} holds a different sweep: {shown}. Choose another --out, or undo "
+                f"the change ({self.folder / COPY} is the file that it began with)"
+            )
+
+
+def _storage(path: Path) -> optuna.storages.RDBStorage:
+    # Not by URL, in which a folder's ? or % would mean something.
+    engine = {"creator": lambda: sqlite3.connect(path, check_same_thread=False)}
+    return optuna.storages.RDBStorage(f"sqlite:///{DATABASE}", engine_kwargs=engine)

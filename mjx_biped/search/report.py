@@ -1,0 +1,106 @@
+"""A sweep's report: the ranking and which settings mattered, above the best candidates' curves."""
+
+import warnings
+from pathlib import Path
+
+import matplotlib
+import optuna
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from mjx_biped import run_folder
+from mjx_biped.reporting import Section, Table, plots, write_report
+from mjx_biped.search import results
+from mjx_biped.search.dispatch import TRIALS
+from mjx_biped.search.ledger import Ledger
+from mjx_biped.search.sweep_file import Span, short, text
+
+REPORT = "report"
+MOST_CURVES = 12  # candidates
+TOP_SHARE = 0.3  # of the candidates, which importance contrasts with the rest
+FINISHED = {"marker": "o", "color": "tab:blue", "linestyle": "", "alpha": 0.7}
+CUT_SHORT = {"marker": "x", "color": "tab:red", "linestyle": ""}
+
+
+def write(ledger: Ledger) -> Path:
+    ranked, goal = ledger.ranked(), ledger.plan.goal
+    note = (
+        f"By the mean {goal.measure} of each trial's kept policy in validation; "
+        f"{'higher' if goal.maximize else 'lower'} is better. 'Passed' counts trials that passed "
+        "the final test, which plays no part in the ranking."
+    )
+    if len(ranked) > MOST_CURVES:
+        note += f" The curves below are those of the first {MOST_CURVES}."
+    sections = [Section("Ranking", Table(*results.ranking(ledger)), note)]
+    with matplotlib.rc_context(plots.STYLE):
+        if len(shares := importances(ledger)) > 1:
+            note = (
+                f"How much each setting sets the best {TOP_SHARE:.0%} of the {len(ranked)} "
+                "candidates apart (PED-ANOVA). With few candidates it is only a hint."
+            )
+            sections.append(Section("Which settings mattered", _bars(shares), note))
+        if ledger.plan.sweep.space:
+            sections.append(Section("The goal against each setting", _slices(ledger)))
+    failures = [
+        [x.name(seed), result["status"], result["cause"]]
+        for x in ledger.candidates
+        for seed, result in x.results.items()
+        if result["cause"]
+    ]
+    if failures:
+        sections.append(Section("Failures", Table(["Trial", "Status", "Cause"], failures)))
+    folders = [ledger.folder / TRIALS / x.name(s) for x in ranked[:MOST_CURVES] for s in x.results]
+    runs = [folder for folder in folders if (folder / run_folder.METRICS).exists()]
+    return write_report(
+        runs, ledger.folder / REPORT, sections, title=f"Sweep: {ledger.folder.name}"
+    )
+
+
+def importances(ledger: Ledger) -> dict[str, float]:
+    """From ranks, so that pruned and diverged candidates count too."""
+    ranked, study = ledger.ranked(), optuna.create_study()
+    if len(ranked) < 4 or len({x.value for x in ranked}) < 2:
+        return {}
+    for rank, x in enumerate(ranked):
+        study.add_trial(
+            optuna.create_trial(
+                params=x.parameters, distributions=ledger.plan.distributions, value=rank
+            )
+        )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
+        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=TOP_SHARE)
+        return optuna.importance.get_param_importances(study, evaluator=evaluator)
+
+
+def _bars(shares: dict[str, float]) -> Figure:
+    figure, (ax,) = plots.panels(1, 1, 0.5 + 0.3 * len(shares))
+    bars = ax.barh([short(name) for name in shares], list(shares.values()))
+    ax.bar_label(bars, fmt="{:.0%}", padding=3)
+    ax.invert_yaxis()
+    ax.set_xlabel("Share of importance")
+    ax.grid(False, axis="y")
+    return figure
+
+
+def _slices(ledger: Ledger) -> Figure:
+    space = ledger.plan.sweep.space
+    figure, axes = plots.panels(len(space), 2 if len(space) == 4 else 3, 2.8)
+    for ax, (name, values) in zip(axes, space.items(), strict=True):
+        if isinstance(values, Span):
+            ax.set_xscale("log" if values.log else "linear")
+        else:
+            labels = [text(value)[:30] for value in values]
+            slanted = {"rotation": 30, "ha": "right"} if len("".join(labels)) > 30 else {}
+            ax.set_xticks(range(len(labels)), labels, **slanted)
+            ax.set_xlim(-0.5, len(labels) - 0.5)
+        for x in ledger.candidates:
+            at = x.choice[name] if isinstance(values, Span) else values.index(x.choice[name])
+            for result in x.results.values():
+                if result["value"] is not None:
+                    style = FINISHED if result["status"] == "finished" else CUT_SHORT
+                    ax.plot(at, result["value"], **style)
+        ax.set(xlabel=short(name), ylabel=ledger.plan.goal.measure)
+    keys = [Line2D([], [], **style) for style in (FINISHED, CUT_SHORT)]
+    figure.legend(keys, ["a finished trial", "one cut short"], loc="outside lower center", ncols=2)
+    return figure
