@@ -24,14 +24,14 @@ SCRATCH = "running"
 
 def parse() -> argparse.Namespace:
     parser = cli.Parser("sweep", __doc__)
-    add, count = parser.add_argument, {"type": cli.whole(1, 4096), "metavar": "N"}
+    add, count = parser.add_argument, cli.whole(1, 4096)
     default = "a sweep file (see docs/sweeps.md); default: the four algorithms on `flat`"
     add("file", type=Path, nargs="?", default=sweep_file.COMPARISON, metavar="FILE", help=default)
     add("--out", type=Path, metavar="DIR", help="the sweep's folder; default: sweeps/FILE's name")
     add("--check", action="store_true", help="check the file and count its trials; train nothing")
     add("--ray", metavar="ADDRESS", help="run trials on this Ray cluster: HOST:PORT, or auto")
-    add("--workers", **count, help="the most workers; default: one a GPU or, without any, a core")
-    add("--together", **count, help="the most seeds in one program; default: all on a GPU, else 1")
+    add("--workers", type=count, metavar="N", help="at most; default: one a GPU, or else a core")
+    add("--together", type=count, metavar="N", help="seeds in one program; default: all on a GPU")
     add("--wandb", action="store_true", help="log trials to Weights & Biases, as one group")
     return parser.parse_args()
 
@@ -69,12 +69,14 @@ def _train(
     console: Console, ledger: "Ledger", options: argparse.Namespace, environment: dict[str, str]
 ) -> None:
     from mjx_biped.search import dispatch, live, local
+    from mjx_biped.search.crew import Crew
+    from mjx_biped.search.worker import Pool
 
     scratch, left = (ledger.folder / SCRATCH).resolve(), ledger.trials_left()
     with contextlib.ExitStack() as stack:
         shutil.rmtree(scratch, ignore_errors=True)
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)
-        pool: dispatch.Pool
+        pool: Pool
         if options.ray:
             from mjx_biped.search import cluster
 
@@ -88,8 +90,8 @@ def _train(
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
         group = ledger.folder.resolve().name if options.wandb else None
-        how = dispatch.Options(None if options.ray else scratch, group, options.together)
-        dispatcher = dispatch.Dispatcher(ledger, pool, how)
+        crew = Crew(pool, None if options.ray else scratch, group)
+        dispatcher = dispatch.Dispatcher(ledger, crew, options.together)
         try:
             dispatcher.run(stop.is_set, stack.enter_context(live.display(console)))
         except (UserError, OSError) as error:

@@ -1,4 +1,4 @@
-"""Workers as actors on an existing Ray cluster: one for each GPU or, on a node without any, core."""
+"""Workers as actors on an existing Ray cluster: one for each GPU or, without any, each core."""
 
 import contextlib
 import logging
@@ -19,13 +19,13 @@ LOOK_EVERY_S, CONNECT_S, CLEAN_UP_S = 2, 5, 2
 
 @contextlib.contextmanager
 def connect(address: str, environment: dict[str, str], most: int | None) -> Iterator["Cluster"]:
+    if address != "auto":
+        _reach(address)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
         import ray
     except ImportError as error:
         raise UserError("--ray needs Ray; install it with: pip install 'mjx-biped[ray]'") from error
-    if address != "auto":
-        _reach(address)
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, RuntimeError, ValueError) as error:

@@ -3,48 +3,28 @@
 import collections
 import math
 import shutil
-import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from mjx_biped.errors import UserError
 from mjx_biped.search import parcels
+from mjx_biped.search.crew import Crew, Seat
 from mjx_biped.search.ledger import Candidate, Ledger
 from mjx_biped.search.parcels import Job, News, WorkerLostError
-from mjx_biped.search.worker import Link, Place, Pool
+from mjx_biped.search.worker import Place
 
 TRIALS = "trials"
 ATTEMPTS = 3  # workers that a trial may lose before it is taken for the cause
 GRACE = 1 / 3  # of a trial's budget, before which it is not pruned
-TICK_S = 0.25
-
-
-class Options(NamedTuple):
-    scratch: Path | None  # for the workers' own folders; None where they share no disk with us
-    wandb_group: str | None
-    together: int | None  # the most seeds in one program; None for all on a GPU and one on a CPU
-
-
-@dataclass
-class Seat:
-    """A worker, and what it is doing."""
-
-    link: Link
-    answer: Future[Any] | None
-    ready: bool = False
-    candidate: Candidate | None = None
-    running: dict[int, News] = field(default_factory=dict)  # by seed
 
 
 class Dispatcher:
-    def __init__(self, ledger: Ledger, pool: Pool, options: Options) -> None:
-        self.ledger, self._pool, self._options = ledger, pool, options
-        self.seats: dict[Place, Seat] = {}
+    """`together` is the most seeds in one program; without it, all on a GPU and one on a CPU."""
+
+    def __init__(self, ledger: Ledger, crew: Crew, together: int | None = None) -> None:
+        self.ledger, self.seats, self._crew, self._together = ledger, crew.seats, crew, together
         self.notices: list[str] = []
-        self._losses: collections.Counter[object] = collections.Counter()
+        self._losses: collections.Counter[str] = collections.Counter()
         self._pruned = {
             x.number
             for x in ledger.candidates
@@ -55,27 +35,18 @@ class Dispatcher:
         """Until every trial has ended, or `stop()` is true."""
         try:
             while self.ledger.trials_left() and not stop():
-                for place in self._pool.places():
-                    if place not in self.seats and len(self.seats) < self.ledger.trials_left():
-                        link = self._pool.start(place)
-                        answer = link.call(
-                            "set_up", place, self._options.scratch, self._options.wandb_group
-                        )
-                        self.seats[place] = Seat(link, answer)
+                self._crew.hire(self.ledger.trials_left())
                 for place, seat in list(self.seats.items()):
                     if seat.answer and seat.answer.done():
                         self._take(place, seat, seat.answer.result())
-                for place, seat in self.seats.items():
+                for place, seat in list(self.seats.items()):
                     if not seat.answer:
                         self._assign(place, seat)
                 show(self)
-                if awaited := [seat.answer for seat in self.seats.values() if seat.answer]:
-                    wait(awaited, TICK_S, FIRST_COMPLETED)
-                else:
-                    time.sleep(TICK_S)
+                self._crew.wait()
         finally:
-            for seat in self.seats.values():
-                seat.link.close()
+            for place in list(self.seats):
+                self._crew.release(place)
 
     def _assign(self, place: Place, seat: Seat) -> None:
         ledger, plan = self.ledger, self.ledger.plan
@@ -89,16 +60,19 @@ class Dispatcher:
             if candidate.number in self._pruned:
                 self._end_unrun(candidate, seeds, "pruned", "")
                 continue
-            share = math.ceil(plan.sweep.size * len(ledger.seeds) / len(self.seats))
-            seeds = seeds[: self._options.together or (share if place.accelerated else 1)]
+            # Fewer than all, if otherwise a GPU would be left with nothing.
+            places = len(self._crew.pool.places()) or 1
+            share = math.ceil(plan.sweep.size * len(ledger.seeds) / places)
+            seeds = seeds[: self._together or (share if place.accelerated else 1)]
             if self._losses[candidate.name(seeds[0])] > 1:  # memory may be what killed them
                 seeds = seeds[:1]
-            config = config.model_copy(update={"wandb": bool(self._options.wandb_group)})
+            config = config.model_copy(update={"wandb": bool(self._crew.wandb_group)})
             inputs = {path: plan.inputs[path] for path in parcels.paths_in(config)}
             job = Job(config, {seed: candidate.name(seed) for seed in seeds}, inputs)
             seat.candidate, seat.running = candidate, {seed: News(seed, 0, []) for seed in seeds}
             seat.answer = seat.link.call("begin", job)
             return
+        self._crew.release(place)
 
     def _unclaimed(self) -> tuple[Candidate, list[int]] | None:
         seats = self.seats.values()
@@ -115,7 +89,7 @@ class Dispatcher:
         if isinstance(answer, WorkerLostError):
             self._lose(place, seat, str(answer))
             return
-        seat.ready, self._losses[place] = True, 0
+        seat.ready = True
         if not (candidate := seat.candidate):
             return
         for news in answer:
@@ -138,11 +112,8 @@ class Dispatcher:
                 self._pruned.add(candidate.number)
 
     def _lose(self, place: Place, seat: Seat, cause: str) -> None:
-        self.seats.pop(place).link.close()
+        self._crew.lose(place, cause)
         self.notices.append(f"Lost the worker on {place.name}: {cause}")
-        self._losses[place] += not seat.ready
-        if self._losses[place] >= ATTEMPTS:
-            raise UserError(f"a worker cannot start on {place.name}: {cause}")
         for seed in seat.running:
             assert seat.candidate
             self._losses[name := seat.candidate.name(seed)] += 1

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import optuna
 import sqlalchemy
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from mjx_biped.errors import UserError
@@ -151,10 +152,8 @@ class Ledger:
         partial = self.folder / f"{DATABASE}.partial"
         for stale in self.folder.glob(f"{partial.name}*"):
             stale.unlink()
-        storage, direction = (
-            _storage(partial),
-            "maximize" if self.plan.goal.maximize else "minimize",
-        )
+        storage = _storage(partial)
+        direction = StudyDirection.MAXIMIZE if self.plan.goal.maximize else StudyDirection.MINIMIZE
         study = optuna.create_study(study_name="sweep", storage=storage, direction=direction)
         study.set_user_attr("version", VERSION)
         study.set_user_attr("facts", self.plan.facts)

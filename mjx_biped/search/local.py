@@ -90,7 +90,7 @@ class Process:
 
 
 def _serve(pipe: Connection, environment: dict[str, str]) -> None:
-    os.setsid()  # Ctrl-C is for the sweep, which then ends its workers
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # it is for the sweep, which ends its workers
     os.environ.clear()
     threading.Thread(target=_end_with_the_sweep, daemon=True).start()
     worker = Worker(environment)

@@ -106,7 +106,7 @@ def _facts(sweep: Sweep, configs: list[Config], inputs: dict[str, Files]) -> dic
     facts["prune"] = sweep.prunes
     tables = {"[base]": sweep.base, "[vary]": sweep.space}
     tables |= {f"[cases.{name}]": case for name, case in sweep.cases.items()}
-    tables |= {"`config`'s": dotted(layer) for layer in sweep.first}
+    tables["`config`'s"] = dotted(sweep.first)
     for task, algo in sorted({(config.task, config.algo) for config in configs}):
         defaults = resolve({"task": task, "algo": algo})
         tables[f"{algo} on {task}: the default"] = dotted(defaults.table())

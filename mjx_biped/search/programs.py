@@ -43,7 +43,9 @@ class Loops:
 
     def get(self, config: Config) -> Loop:
         key = signature(config)
-        self._kept[key] = self._kept.pop(key, None) or Loop(config, self._threads)
+        if key not in self._kept:
+            self._kept[key] = Loop(config, self._threads)
+        self._kept.move_to_end(key)
         if len(self._kept) > MOST_LOOPS:
             self._kept.popitem(last=False)
         return self._kept[key]
@@ -79,7 +81,7 @@ class Program:
 @functools.lru_cache(MOST_LOOPS)
 def _for_all_seeds(loop: Loop) -> Callable[..., Any]:
     # With one count for all, a row is still written in place rather than scattered.
-    replay = Replay(rows=0, count=None)  # type: ignore[arg-type]
+    replay = Replay._make([0, None])
     mapped = jax.vmap(loop.advance, (None, 0, replay, None, None), (0, replay, 0))
     return jax.jit(mapped, donate_argnums=(1, 2))
 

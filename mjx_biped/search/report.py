@@ -91,8 +91,9 @@ def _slices(ledger: Ledger) -> Figure:
             ax.set_xscale("log" if values.log else "linear")
         else:
             labels = [text(value)[:30] for value in values]
-            slanted = {"rotation": 30, "ha": "right"} if len("".join(labels)) > 30 else {}
-            ax.set_xticks(range(len(labels)), labels, **slanted)
+            ax.set_xticks(range(len(labels)), labels)
+            if len("".join(labels)) > 30:
+                ax.set_xticklabels(labels, rotation=30, ha="right")
             ax.set_xlim(-0.5, len(labels) - 0.5)
         for x in ledger.candidates:
             at = x.choice[name] if isinstance(values, Span) else values.index(x.choice[name])

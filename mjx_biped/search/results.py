@@ -69,7 +69,8 @@ def _csv(ledger: Ledger) -> str:
     names = list(dict.fromkeys([*first, *FACTS, *(name for row in rows for name in row)]))
     buffer = io.StringIO()
     writer = csv.writer(buffer)
-    writer.writerows(map(_cell, row) for row in [names, *([x.get(n) for n in names] for x in rows)])
+    writer.writerow(map(_cell, names))
+    writer.writerows([_cell(row.get(name)) for name in names] for row in rows)
     return buffer.getvalue()
 
 

@@ -79,7 +79,7 @@ class Header(Section):
 class Sweep(NamedTuple):
     path: Path
     header: Header
-    first: list[Table]  # the layer from `config`, if any
+    first: Table  # from the file that `config` names
     base: Table  # here and below, settings go by their full dotted names
     cases: dict[str, Table]
     space: dict[str, Span | list[Any]]  # with the cases' names under CASE
@@ -97,7 +97,7 @@ class Sweep(NamedTuple):
     def config(self, choice: Table) -> Config:
         """The settings of a candidate, which has one value for each name in `space`."""
         varied = {name: value for name, value in choice.items() if name != CASE}
-        layers = list(self.first)
+        layers = [self.first]
         for settings in (self.base, self.cases.get(choice.get(CASE, ""), {}), varied):
             # A robot file comes before the changes to it.
             robot = {name: x for name, x in settings.items() if name == "robot"}
@@ -138,7 +138,7 @@ def _build(path: Path, table: Table) -> Sweep:
                 f'[vary] {name}: a grid needs a list; a range needs search = "random" or "tpe"'
             )
     space = ({CASE: list(cases)} if cases else {}) | space
-    first = [read_layer(path.parent / header.config)] if header.config else []
+    first = read_layer(path.parent / header.config) if header.config else {}
     sweep = Sweep(path, header, first, base | budget, cases, space)
     if sweep.size > MOST_CANDIDATES:
         raise UserError(

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -82,21 +82,21 @@ class Trainer:
             except Exception as error:
                 status, cause = _explain(error)
                 group = [trial for trial in group if not trial.ended]
-                if status != "out of memory" or len(group) == 1:
+                if status != "out of memory" or len(group) <= 1:
                     yield [self._end(trial, status, cause) for trial in group]
                     continue
             for trial in group:
                 trial.close()
             groups[:0] = group[: len(group) // 2], group[len(group) // 2 :]
 
-    def _train_together(self, trials: list[Trial]) -> Any:
-        """Yields news, and returns False if these are too many to train together."""
+    def _train_together(self, trials: list[Trial]) -> Generator[list[News], None, bool]:
+        """Returns False if these are too many to train together."""
         if self.pruned:
             yield [self._end(trial, "pruned") for trial in trials]
             return True
         began, device = time.time(), hardware.find_device()
         config = hardware.fit(parcels.delivered(self._job, self._scratch / "inputs"), device)
-        if len(trials) > 1 and config.backend == "cpu":  # C MuJoCo cannot be under vmap
+        if len(trials) > 1 and config.backend != "mjx":  # the others are not plain JAX
             return False
         loop = self._loops.get(config)
         runs = [Run(config.model_copy(update={"seed": x.seed}), began, loop) for x in trials]
