@@ -50,7 +50,7 @@ def main() -> int:
     run = Run(config, began)
     config = run.config
     budget = f"{config.steps:,} steps" if config.steps else f"{config.minutes:g} minutes"
-    physics = {"cpu": "C MuJoCo", "mjx": "MJX"}[config.backend]
+    physics = {"cpu": "C MuJoCo", "mjx": "MJX", "warp": "MJX Warp"}[config.backend]
     console.print(f"Device: {run.device}. Physics: {physics}, {run.loop.robots} robots.")
     run.prepare(resume)
     folder = resume or run_folder.claim(out, f"{config.task}-{config.algo}")

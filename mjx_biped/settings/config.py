@@ -39,8 +39,8 @@ class Config(Section):
     """Budget in control steps, over all robots. The default follows the hardware."""
     minutes: Positive | None = None
     """Budget in wall-clock time for the whole command, with the schedules fitted to it."""
-    backend: Literal["auto", "mjx", "cpu"] = "auto"
-    """The physics: MJX on an accelerator, and threaded C MuJoCo without one."""
+    backend: Literal["auto", "mjx", "warp", "cpu"] = "auto"
+    """The physics: MJX on an accelerator, and threaded C MuJoCo without one. warp is an extra."""
     network: Literal["mlp"] = "mlp"
     """The actor's architecture."""
     wandb: bool = False

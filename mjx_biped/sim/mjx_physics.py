@@ -2,6 +2,8 @@
 
 import contextlib
 import io
+import sys
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,19 +13,31 @@ import numpy as np
 from biped_runtime.interface import Array
 from mjx_biped.sim.physics import Motion, Outcome
 
-with contextlib.redirect_stdout(io.StringIO()):  # it prints when the optional Warp is absent
+# MJX spends seconds importing Warp if it can, and prints if it cannot. So Warp is hidden from it,
+# unless the Warp back end has already imported it.
+_modules: dict[str, Any] = sys.modules
+_modules.setdefault("warp", None)
+with contextlib.redirect_stdout(io.StringIO()):
     from mujoco import mjx
+if _modules["warp"] is None:
+    del _modules["warp"]
 
 LINE_SEARCH_ITERATIONS = 6
 
 
 class MjxPhysics:
     def __init__(self, model: mujoco.MjModel, sole_sites: np.ndarray, iterations: int) -> None:
-        self._model = mjx.put_model(model, impl="jax").tree_replace(
+        on_device, self.blank = self._put(model)
+        self.model = on_device.tree_replace(
             {"opt.iterations": iterations, "opt.ls_iterations": LINE_SEARCH_ITERATIONS}
         )
-        self._blank = mjx.make_data(model, impl="jax")
         self._sole_sites = sole_sites
+
+    def _put(self, model: mujoco.MjModel) -> tuple[mjx.Model, mjx.Data]:
+        return mjx.put_model(model, impl="jax"), mjx.make_data(model, impl="jax")
+
+    def _gave_up(self, data: mjx.Data) -> Array:
+        return jnp.bool_(False)
 
     def load(self, fields: dict[str, Array]) -> dict[str, Array]:
         return fields
@@ -40,15 +54,16 @@ class MjxPhysics:
         return pending
 
     def _step(self, fields: dict[str, Array], motion: Motion, setpoints: Array) -> Outcome:
-        model, soles = self._model.replace(**fields), self._sole_sites
+        model, soles = self.model.replace(**fields), self._sole_sites
 
-        def substep(motion: Motion, ctrl: Array) -> tuple[Motion, tuple[Array, ...]]:
-            data = self._blank.replace(
+        def substep(motion: Motion, ctrl: Array) -> tuple[Motion, Any]:
+            data = self.blank.replace(
                 qpos=motion.qpos, qvel=motion.qvel, qacc_warmstart=motion.warmstart, ctrl=ctrl
             )
             data = mjx.step(model, data)
             seen = data.qvel[:6], data.site_xpos[soles], data.site_xmat[soles], data.actuator_force
-            return Motion(data.qpos, data.qvel, data.qacc_warmstart), seen
+            return Motion(data.qpos, data.qvel, data.qacc_warmstart), (seen, self._gave_up(data))
 
-        motion, (twists, position, rotation, torque) = jax.lax.scan(substep, motion, setpoints)
-        return Outcome(motion, twists, position[-1], rotation[-1], torque[-1], jnp.bool_(False))
+        motion, (seen, gave_up) = jax.lax.scan(substep, motion, setpoints)
+        twists, position, rotation, torque = seen
+        return Outcome(motion, twists, position[-1], rotation[-1], torque[-1], gave_up.any())

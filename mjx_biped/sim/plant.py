@@ -79,6 +79,10 @@ class Plant:
             self.physics = CpuPhysics(
                 self.model, soles, setup.robots, setup.substeps, setup.threads
             )
+        elif setup.backend == "warp":
+            from mjx_biped.sim.warp_physics import WarpPhysics  # an extra
+
+            self.physics = WarpPhysics(self.model, soles, setup.solver_iterations, setup.robots)
         else:
             from mjx_biped.sim.mjx_physics import MjxPhysics  # slow to import
 
