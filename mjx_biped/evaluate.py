@@ -18,9 +18,10 @@ def main() -> int:
     add("--episodes", type=cli.whole(1, MOST_EPISODES), metavar="N", help="for each command")
     add("--seed", type=cli.whole(0, 2**31 - 1), metavar="N", help="draws other robots")
     add("--robot", metavar="FILE", help="judge on this robot, not the one that it trained on")
+    add("--backend", choices=("cpu", "mjx"), default="cpu", help="the thesis score's physics")
     options = parser.parse_args()
     machine.prepare(cpu_only=True)
-    from mjx_biped.evaluation import margins, tables, walking_test
+    from mjx_biped.evaluation import margins, tables, thesis_score, walking_test
     from mjx_biped.evaluation.judges import judge_for
     from mjx_biped.evaluation.policies import open_policy
 
@@ -29,7 +30,13 @@ def main() -> int:
     if options.margins and judge is not walking_test:
         raise UserError("--margins is for policies that take the walking test")
     seed = judge.TEST_SEED if options.seed is None else options.seed
-    verdict = judge.judge(policy, options.episodes or judge.EPISODES, seed)
+    episodes = options.episodes or judge.EPISODES
+    if options.backend == "cpu":
+        verdict = judge.judge(policy, episodes, seed)
+    elif judge is thesis_score:
+        verdict = thesis_score.judge(policy, episodes, seed, options.backend)
+    else:
+        raise UserError("--backend is for the thesis score; the walking test is always C MuJoCo's")
     if options.margins:
         verdict["margins"] = margins.find(policy, seed)
 

@@ -63,7 +63,9 @@ def test_every_reset_draws_another_robot_without_compiling(rig):
         if not state.age.any():
             starts.append((state.body.draw, state.body.qpos[:, 7], state.command[:, 0]))
         state, _ = rig.step(state, i + 1)
-    assert all(len(np.unique(x)) >= 31 for x in np.swapaxes(starts, 0, 1))
+    draws, angles, commands = (len(np.unique(x)) for x in np.swapaxes(starts, 0, 1))
+    assert min(draws, angles) >= 31
+    assert commands >= 12  # of 32: many are zero, or at an end of the range
     assert rig.compiled._cache_size() == 1
     pool = rig.env.plant.draw(Randomization(), 4, 0)
     varied = [*pool.model.values(), *pool.servos._replace(pulse_step=None), *pool.imu[:3]]

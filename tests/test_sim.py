@@ -140,11 +140,12 @@ def test_mjx_agrees_with_c_mujoco_along_a_walk():
         targets = np.float32(policy.step(jax.device_get(readings(bodies)) | {"command": command}))
         mjx, bodies = mjx_step(bodies, targets), c_step(bodies, targets)
         errors.append(np.abs(mjx.qvel - bodies.qvel).max(axis=1))
-        if i < 15:
-            free = mjx_step(free, targets)
+        # The first steps have no warm start, so MJX's few iterations fall short there.
+        free = bodies if i < 3 else mjx_step(free, targets)
+        if i < 20:
             assert np.abs(free.qpos - bodies.qpos).max() < 5e-3
     assert np.abs(bodies.qvel).max() > 1
-    assert np.median(errors) < 1e-3
+    assert np.median(errors) < 1e-4
     assert np.percentile(errors, 95) < 0.05
 
 
@@ -158,7 +159,7 @@ def test_mjx_sets_full_precision_for_every_product():
 
 
 def test_the_imu_matches_mujocos_own_sensors():
-    robot = config().robot
+    robot = config({"task": "flat"}).robot  # its servos have no play
     sensors = '<sensor><gyro site="imu"/><accelerometer site="imu"/></sensor></mujoco>'
     sensed = robot.model_copy(update={"mjcf": robot.mjcf.replace("</mujoco>", sensors)})
     simulator = Simulator(sensed, 1000, 1, Rig(0.001))
@@ -169,12 +170,15 @@ def test_the_imu_matches_mujocos_own_sensors():
         targets = simulator.anatomy.home_pose + 0.1 * np.sin(15 * t + np.arange(12))
         frame = simulator.step(targets)
         seen = simulator.readings()
-        data.qpos, data.qvel, data.ctrl = frame.qpos[0], frame.qvel[0], targets
+        data.ctrl = targets
         mujoco.mj_forward(model, data)
-        errors.append(np.r_[seen["gyro"][0], seen["accelerometer"][0]] - data.sensordata)
-        sizes.append(data.sensordata.copy())
+        accelerometer = data.sensordata[3:].copy()  # during the step
+        data.qpos, data.qvel = frame.qpos[0], frame.qvel[0]
+        mujoco.mj_forward(model, data)
+        sizes.append(np.r_[data.sensordata[:3], accelerometer])
+        errors.append(np.r_[seen["gyro"][0], seen["accelerometer"][0]] - sizes[-1])
         assert np.allclose(seen["gravity"][0], -data.body("torso").xmat[6:], atol=1e-5)
-    assert (np.median(np.abs(errors), axis=0) < 0.1 * np.std(sizes, axis=0)).all()
+    assert (np.median(np.abs(errors), axis=0) < 0.05 * np.std(sizes, axis=0)).all()
 
 
 def test_one_foot_cannot_pass_through_the_other():

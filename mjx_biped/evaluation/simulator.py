@@ -37,6 +37,7 @@ class Rig(NamedTuple):
 
     timestep_s: float = 0.002
     contacts: Contacts = Contacts("boxes")
+    backend: str = "cpu"
 
 
 class Frame(NamedTuple):
@@ -67,7 +68,7 @@ class Simulator:
         self, robot: Robot, control_hz: int, robots: int, rig: Rig = Rig(), task: str = "walk"
     ) -> None:
         substeps = max(1, round(1 / (control_hz * rig.timestep_s)))
-        setup = Setup(robots, control_hz, substeps, LONGEST_DELAY_S, "cpu", rig.contacts)
+        setup = Setup(robots, control_hz, substeps, LONGEST_DELAY_S, rig.backend, rig.contacts)
         self.plant = Plant(robot, setup._replace(threads=min(cores(), robots)))
         self.anatomy, self.dt_s, self.robots = self.plant.anatomy, self.plant.dt_s, robots
         self._reward = rewards.published(task)

@@ -18,11 +18,11 @@ EPISODES = 16
 COST = 6.0
 VALIDATION_SEED, TEST_SEED = 1000, 2000
 RANGES = Randomization.none()
-RIG = Rig(0.01, Contacts("spheres"))
+RIG = Rig(0.01, Contacts("inset_spheres"))
 # The score is easy to game, so a policy is also tried on feet that it did not train on.
 OTHER_RIGS = {
     "boxes": Rig(0.01, Contacts("boxes")),
-    "hard": Rig(0.002, Contacts("spheres", time_constant_s=0.005)),
+    "hard": Rig(0.002, Contacts("inset_spheres", time_constant_s=0.005)),
 }
 LIMITS: tuple[Limit, ...] = (
     Limit("score", "Thesis score", "{:.0f}", True, 500, 567),
@@ -66,8 +66,11 @@ def merit(measures: Measures) -> float:
     return measures["score"]
 
 
-def judge(policy: Policy, episodes: int = EPISODES, seed: int = TEST_SEED) -> dict[str, Any]:
-    simulator, frames = run(policy, episodes, seed)
+def judge(
+    policy: Policy, episodes: int = EPISODES, seed: int = TEST_SEED, backend: str = "cpu"
+) -> dict[str, Any]:
+    """`backend` is for the score itself; the other feet are always tried in C MuJoCo."""
+    simulator, frames = run(policy, episodes, seed, RIG._replace(backend=backend))
     measures, upright = measure(frames, simulator.dt_s), ~frames.fallen[-1]
     figures = gait_figures.describe(simulator, frames, upright, upright)
     for name, rig in OTHER_RIGS.items():

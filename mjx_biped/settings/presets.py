@@ -37,7 +37,7 @@ WALK: Table = {
         smooth_actions=(0.05, 10),
         level_feet=(0.05, 5),
         straight_hips=(0.05, 10),
-        feet_close=(-0.2, 80),
+        feet_close=(-0.6, 80),
     ),
 }
 
@@ -46,6 +46,7 @@ FLAT: Table = {
     "env": {
         "control_hz": 100,
         "substeps": 1,
+        "soles": "inset_spheres",
         "episode_steps": 1000,
         "history": 1,
         "inputs": [
@@ -70,6 +71,7 @@ FLAT: Table = {
     "actions": {
         "gait_period_s": 0.32,
         "swing_fold_rad": 0.2,
+        "stride_share": 0.8,
         "hip_yaw_rad": 0.1,
         "ankle_pitch_rad": 0.1,
         "ankle_roll_rad": 0.1,
@@ -81,12 +83,11 @@ FLAT: Table = {
         "target_noise": 0.05,
         "noise_end": 0.04,
         "noise_correlation": 0,
+        "temperature": 0.003,
+        "entropy_per_action": -2,
     },
-    # The feet term is so sharp that exploration seldom finds it, and the published reward
-    # pays more for perfectly level feet than for speed.
-    "reward": merge(
-        THESIS_REWARD, {"feet_orientation": {"ease_in": 0.3}, "advance": {"weight": 0.08}}
-    ),
+    # The feet term is so sharp that exploration seldom finds it.
+    "reward": merge(THESIS_REWARD, {"feet_orientation": {"ease_in": 0.3}}),
 }
 
 TASKS: dict[str, Table] = {"walk": WALK, "flat": FLAT}

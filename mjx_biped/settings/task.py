@@ -25,6 +25,7 @@ Input = Literal[
     "torso_quaternion",
     "torso_velocity",
 ]
+Soles = Literal["spheres", "inset_spheres", "boxes"]
 
 
 class Env(Section):
@@ -34,6 +35,8 @@ class Env(Section):
     """Actions a second."""
     substeps: Annotated[Count, Field(le=100)] = 2
     """Physics steps an action."""
+    soles: Soles = "spheres"
+    """What touches the floor: a sphere at each corner of a sole, or a little inside it, or a box."""
     solver_iterations: Count = 4
     """Most Newton iterations in one MJX step; C MuJoCo always solves to convergence."""
     episode_steps: Count = 500

@@ -1,12 +1,13 @@
 """Builds MuJoCo models from a robot file."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
 from mjx_biped.errors import UserError, unknown
 from mjx_biped.settings.robot import Robot, ServoType
+from mjx_biped.settings.task import Soles
 
 SIDES = ("left", "right")
 CORNERS = np.array([[1, 1, 0], [1, -1, 0], [-1, 1, 0], [-1, -1, 0]])
@@ -16,7 +17,7 @@ FEET_PAIR = "feet"
 class Contacts(NamedTuple):
     """Four spheres a sole are fast, and train. Boxes are closer to the print, and judge."""
 
-    soles: Literal["spheres", "boxes"] = "spheres"
+    soles: Soles = "spheres"
     time_constant_s: float = 0.02  # MuJoCo's default softness
 
 
@@ -115,7 +116,8 @@ def _add_contacts(spec: mujoco.MjSpec, contacts: Contacts) -> None:
             parts = [(shapes.mjGEOM_BOX, sole.size, np.array([0, 0, height]))]
         else:
             radius = 0.13 * width
-            spots = CORNERS * (sole.size - 1.3 * radius) + [0, 0, radius]
+            inset = 1.3 * radius if contacts.soles == "inset_spheres" else 0
+            spots = CORNERS * (sole.size - inset) + [0, 0, radius]
             parts = [(shapes.mjGEOM_SPHERE, [radius, 0, 0], spot) for spot in spots]
         for index, (shape, size, offset) in enumerate(parts):
             name = f"{side}_contact_{index}"

@@ -13,6 +13,7 @@ from mjx_biped.pytrees import trace_settings
 from mjx_biped.settings.config import Config
 from mjx_biped.settings.task import Commands, Pushes, Term
 from mjx_biped.sim.draws import TRAIT_SIGNS, Pool
+from mjx_biped.sim.model import Contacts
 from mjx_biped.sim.plant import Body, Plant, Setup, readings
 from mjx_biped.tasks import gait, observations, rewards
 from mjx_biped.tasks.actions import build_interface, command_bounds
@@ -71,6 +72,7 @@ class Env:
             config.env.substeps,
             config.randomization.delay_s[1],
             backend,
+            Contacts(config.env.soles),
             threads=threads,
             solver_iterations=config.env.solver_iterations,
         )
