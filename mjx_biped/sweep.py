@@ -70,6 +70,7 @@ def _train(
 ) -> None:
     from mjx_biped.search import dispatch, live, local
     from mjx_biped.search.crew import Crew
+    from mjx_biped.search.ledger import ERRORS
     from mjx_biped.search.worker import Pool
 
     scratch, left = (ledger.folder / SCRATCH).resolve(), ledger.trials_left()
@@ -94,7 +95,7 @@ def _train(
         dispatcher = dispatch.Dispatcher(ledger, crew, options.together)
         try:
             dispatcher.run(stop.is_set, stack.enter_context(live.display(console)))
-        except (UserError, OSError) as error:
+        except (UserError, OSError, *ERRORS) as error:
             raise UserError(f"{error}; when that is mended, the same command goes on") from error
 
 

@@ -1,6 +1,5 @@
 """The sweep command, with real workers, as users run it and lose it."""
 
-import csv
 import os
 import signal
 import subprocess
@@ -10,17 +9,12 @@ import jax
 import numpy as np
 import psutil
 import pytest
-import tomli_w
-from helpers import TINY, assert_refused, command, run
+from helpers import assert_refused, command, run
+from test_sweep_helpers import rows, write_sweep
 
 from biped_runtime import Policy
 
 NAMES = [f"{candidate:03}-seed{seed}" for candidate in range(3) for seed in (0, 1)]
-
-
-def rows(out):
-    with (out / "results.csv").open(newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def weights(folder):
@@ -38,13 +32,7 @@ def sweep(tmp_path_factory):
     """Killed in its second trial, then run again."""
     cwd = tmp_path_factory.mktemp("sweep")
     out = cwd / "sweeps/rates"
-    table = {
-        "seeds": [0, 1],
-        "steps": 1600,
-        "base": TINY,
-        "vary": {"learning_rate": [2e-3, 1e30, 1e-3]},
-    }
-    (cwd / "rates.toml").write_text(tomli_w.dumps(table))
+    write_sweep(cwd, seeds=[0, 1], vary={"learning_rate": [2e-3, 1e30, 1e-3]})
     offline = os.environ | {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
     arguments = "rates.toml", "--workers", 1
 

@@ -23,6 +23,7 @@ VERSION = 1
 DATABASE, COPY = "sweep.db", "sweep.toml"
 UNPRUNED = 4  # candidates that finish before any is compared with them
 MOST_CHANGES_SHOWN = 3
+ERRORS = (optuna.exceptions.OptunaError, sqlalchemy.exc.SQLAlchemyError)  # such as a full disk
 Result = dict[str, Any]
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -71,7 +72,7 @@ class Ledger:
                 study_name="sweep", storage=self._storage, pruner=pruner
             )
             stored = self._study.user_attrs
-        except (optuna.exceptions.OptunaError, sqlalchemy.exc.SQLAlchemyError, KeyError) as error:
+        except (*ERRORS, KeyError) as error:
             raise UserError(f"{folder / DATABASE} is damaged, or is not a sweep's") from error
         check_version(stored.get("version"), VERSION, folder / DATABASE)
         self._refuse_changes(stored["facts"])

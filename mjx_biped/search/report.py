@@ -20,6 +20,7 @@ MOST_CURVES = 12  # candidates
 TOP_SHARE = 0.3  # of the candidates, which importance contrasts with the rest
 FINISHED = {"marker": "o", "color": "tab:blue", "linestyle": "", "alpha": 0.7}
 CUT_SHORT = {"marker": "x", "color": "tab:red", "linestyle": ""}
+NO_VALUE = {"marker": "v", "color": "black", "linestyle": ""}
 
 
 def write(ledger: Ledger) -> Path:
@@ -98,10 +99,13 @@ def _slices(ledger: Ledger) -> Figure:
         for x in ledger.candidates:
             at = x.choice[name] if isinstance(values, Span) else values.index(x.choice[name])
             for result in x.results.values():
-                if result["value"] is not None:
+                if result["value"] is None:
+                    ax.plot(at, 0, transform=ax.get_xaxis_transform(), clip_on=False, **NO_VALUE)
+                else:
                     style = FINISHED if result["status"] == "finished" else CUT_SHORT
                     ax.plot(at, result["value"], **style)
         ax.set(xlabel=short(name), ylabel=ledger.plan.goal.measure)
-    keys = [Line2D([], [], **style) for style in (FINISHED, CUT_SHORT)]
-    figure.legend(keys, ["a finished trial", "one cut short"], loc="outside lower center", ncols=2)
+    keys = [Line2D([], [], **style) for style in (FINISHED, CUT_SHORT, NO_VALUE)]
+    labels = ["a finished trial", "cut short", "ended without a value"]
+    figure.legend(keys, labels, loc="outside lower center", ncols=3)
     return figure

@@ -97,13 +97,11 @@ class Sweep(NamedTuple):
     def config(self, choice: Table) -> Config:
         """The settings of a candidate, which has one value for each name in `space`."""
         varied = {name: value for name, value in choice.items() if name != CASE}
-        layers = [self.first]
-        for settings in (self.base, self.cases.get(choice.get(CASE, ""), {}), varied):
-            # A robot file comes before the changes to it.
-            robot = {name: x for name, x in settings.items() if name == "robot"}
-            rest = nest({name: x for name, x in settings.items() if name != "robot"})
-            layers += [anchor(layer, self.path.parent) for layer in (robot, rest)]
-        return resolve(*layers)
+        layers = [self.base, self.cases.get(choice.get(CASE, ""), {}), varied]
+        # The robot file comes before every change to it.
+        robot = [{"robot": layer["robot"]} for layer in layers if "robot" in layer][-1:]
+        rest = [nest({k: x for k, x in layer.items() if k != "robot"}) for layer in layers]
+        return resolve(self.first, *(anchor(layer, self.path.parent) for layer in robot + rest))
 
 
 def read(path: Path) -> Sweep:

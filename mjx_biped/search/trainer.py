@@ -64,7 +64,7 @@ class Trial:
 class Trainer:
     def __init__(self, scratch: Path, threads: int) -> None:
         self.pruned = False  # set between two pieces of news
-        self._scratch, self._loops, self._compilations = scratch, Loops(threads), 0
+        self._scratch, self.loops, self._compilations = scratch, Loops(threads), 0
         jax.monitoring.register_event_duration_secs_listener(self._count)
 
     def train(self, job: Job) -> Iterator[list[News]]:
@@ -98,7 +98,7 @@ class Trainer:
         config = hardware.fit(parcels.delivered(self._job, self._scratch / "inputs"), device)
         if len(trials) > 1 and config.backend != "mjx":  # the others are not plain JAX
             return False
-        loop = self._loops.get(config)
+        loop = self.loops.get(config)
         runs = [Run(config.model_copy(update={"seed": x.seed}), began, loop) for x in trials]
         if len(runs) > 1 and not _replays_fit(runs):
             return False
