@@ -1,0 +1,85 @@
+"""The peers' settings. docs/speed.md lists every one that was tried."""
+
+from typing import Any, NamedTuple
+
+NAMES = {"ppo": "Brax PPO", "sac": "Brax SAC"}
+
+
+class Peer(NamedTuple):
+    brax: dict[str, Any]  # arguments of Brax's `train`
+    actor_layers: tuple[int, ...]
+    critic_layers: tuple[int, ...]
+    noise: float | None  # the actor's spread at the start; None leaves Brax's initialization
+    epoch_steps: int  # between chances to be judged; a whole number of Brax's training steps
+    schedule_steps: float = 1e6  # see `PeerEnv`
+
+    def but(self, **changes: Any) -> "Peer":
+        own = {name: changes.pop(name) for name in self._fields if name in changes}
+        return self._replace(brax=self.brax | changes, **own)
+
+
+PLAYGROUND = {
+    "ppo": Peer(
+        {
+            "num_envs": 8192,
+            "unroll_length": 20,
+            "num_minibatches": 32,
+            "batch_size": 256,
+            "num_updates_per_batch": 4,
+            "discounting": 0.97,
+            "learning_rate": 3e-4,
+            "entropy_cost": 0.005,
+            "clipping_epsilon": 0.2,
+            "max_grad_norm": 1.0,
+        },
+        actor_layers=(512, 256, 128),
+        critic_layers=(512, 256, 128),
+        noise=None,
+        epoch_steps=163_840,
+    ),
+    "sac": Peer(
+        {
+            "num_envs": 128,
+            "batch_size": 512,
+            "grad_updates_per_step": 8,
+            "discounting": 0.99,
+            "learning_rate": 1e-3,
+            "min_replay_size": 8192,
+            "max_replay_size": 4_194_304,
+        },
+        actor_layers=(256, 256),
+        critic_layers=(256, 256),
+        noise=None,
+        epoch_steps=1024,
+    ),
+}
+
+
+SMALL = {"actor_layers": (128, 128), "critic_layers": (128, 128)}
+CPU = {
+    "ppo": PLAYGROUND["ppo"].but(
+        **SMALL,
+        noise=0.25,
+        num_envs=256,
+        batch_size=32,
+        num_minibatches=8,
+        learning_rate=1e-3,
+        entropy_cost=0.001,
+        epoch_steps=10_240,
+    ),
+    "sac": PLAYGROUND["sac"].but(
+        **SMALL,
+        noise=0.25,
+        batch_size=256,
+        grad_updates_per_step=2,
+        discounting=0.97,
+        tau=0.05,
+        reward_scaling=100,
+        max_replay_size=1_000_000,
+        epoch_steps=4096,
+    ),
+}
+
+
+def tuned(name: str, task: str, accelerated: bool) -> Peer:
+    return CPU[name]
