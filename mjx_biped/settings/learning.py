@@ -20,7 +20,7 @@ class Agent(Section):
     """Atoms of a categorical critic, spread over the feasible returns."""
     n_step: Annotated[Count, Field(le=50)] = 5
     """Rewards in one return."""
-    gamma: Annotated[Number, Field(gt=0, lt=1)] = 0.96
+    gamma: Annotated[Number, Field(gt=0, lt=1)] = 0.97
     """Discount a control step."""
     tau: Annotated[Number, Field(gt=0, le=1)] = 0.05
     """How far target networks move at each update."""

@@ -31,7 +31,7 @@ WALK: Table = {
         alive=(0.4, 1),
         speed=(0.3, 8),
         turn=(0.25, 2.5),
-        tracking=(0.5, 1),
+        tracking=(0.8, 1),
         foot_height=(0.5, 40),
         upright=(0.05, 10),
         smooth_actions=(0.05, 10),
@@ -78,7 +78,6 @@ FLAT: Table = {
     },
     "agent": {
         "critic_layers": [128, 128],
-        "gamma": 0.97,
         "saturation_penalty": 0.1,
         "target_noise": 0.05,
         "noise_end": 0.04,
@@ -101,7 +100,7 @@ def preset(task: str, algo: str) -> Table:
 def sizes(task: str, algo: str, tier: str) -> Table:
     """The budget and the loop's sizes on a kind of hardware."""
     steps, *loop = {
-        "cpu": (4_000_000, 128, 256, 1_000_000, 1),
+        "cpu": (2_000_000, 128, 256, 1_000_000, 1),
         "small_gpu": (12_000_000, 1024, 1024, 2_000_000, 1),
         "large_gpu": (24_000_000, 4096, 4096, 10_000_000, 2),
     }[tier]

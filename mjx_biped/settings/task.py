@@ -36,7 +36,7 @@ class Env(Section):
     substeps: Annotated[Count, Field(le=100)] = 2
     """Physics steps an action."""
     soles: Soles = "spheres"
-    """What touches the floor: a sphere at each corner of a sole, or a little inside it, or a box."""
+    """What touches the floor: a sphere at or just inside each corner of a sole, or a box."""
     solver_iterations: Count = 4
     """Most Newton iterations in one MJX step; C MuJoCo always solves to convergence."""
     episode_steps: Count = 500
@@ -47,7 +47,7 @@ class Env(Section):
     """How far a joint may start from the home pose."""
     inputs: tuple[Input, ...] = Field(("gyro", "gravity"), min_length=1)
     """The readings that the actor sees."""
-    history: Annotated[Count, Field(le=100)] = 4
+    history: Annotated[Count, Field(le=100)] = 6
     """Frames of readings and actions that the actor sees."""
     reward_floor: Annotated[Number, Field(le=0)] = 0.0
     """A step's reward is never less. At 0, falling never pays."""
@@ -60,7 +60,7 @@ class Actions(Section):
     """One left-right cycle, rounded to a multiple of four control steps."""
     swing_fold_rad: Size = 0.25
     """How far the clock folds the swinging leg, under the policy's action."""
-    stride_share: Size = 1.0
+    stride_share: Size = 0.85
     """How much of the commanded stride the clock makes, under the policy's action."""
     hip_yaw_rad: Size = 0.2
     """Turns the leg."""
@@ -104,7 +104,7 @@ class Commands(Section):
 class Pushes(Section):
     """Sudden changes of the robot's velocity."""
 
-    push_m_s: Size = 0.3
+    push_m_s: Size = 0.25
     """The largest, along each horizontal axis."""
     push_hz: Size = 0.33
     """How often they come."""
