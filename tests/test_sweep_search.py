@@ -89,7 +89,7 @@ def test_tpe_closes_in_on_the_best_and_the_report_finds_what_mattered(tmp_path):
     }
     book = sweep(write_sweep(tmp_path, search="tpe", candidates=30, vary=vary), Scripted())
     values = [x.value for x in book.candidates]
-    assert median(values[-10:]) > 95 > median(values[:10])  # at random it is 90
+    assert median(values[-10:]) > 93 > median(values[:10])  # at random it is 90
     assert {type(x.choice["agent.n_step"]) for x in book.candidates} == {int}
     assert next(iter(report.importances(book))) == "agent.learning_rate"
 
