@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import optuna
@@ -20,7 +21,7 @@ MOST_CURVES = 12  # candidates
 TOP_SHARE = 0.3  # of the candidates, which importance contrasts with the rest
 FINISHED = {"marker": "o", "color": "tab:blue", "linestyle": "", "alpha": 0.7}
 CUT_SHORT = {"marker": "x", "color": "tab:red", "linestyle": ""}
-NO_VALUE = {"marker": "v", "color": "black", "linestyle": ""}
+NO_VALUE: dict[str, Any] = {"marker": "v", "color": "black", "linestyle": ""}
 
 
 def write(ledger: Ledger) -> Path:
