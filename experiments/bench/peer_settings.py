@@ -56,30 +56,44 @@ PLAYGROUND = {
 
 
 SMALL = {"actor_layers": (128, 128), "critic_layers": (128, 128)}
+PPO = {
+    "noise": 0.25,
+    "learning_rate": 1e-3,
+    "learning_rate_schedule": "ADAPTIVE_KL",
+    "desired_kl": 0.02,
+    "discounting": 0.96,
+    "gae_lambda": 0.9,
+    "entropy_cost": 0.002,
+}
+SAC = {"noise": 0.25, "discounting": 0.97, "tau": 0.05, "reward_scaling": 100}
 CPU = {
     "ppo": PLAYGROUND["ppo"].but(
-        **SMALL,
-        noise=0.25,
+        **PPO | SMALL,
         num_envs=256,
-        batch_size=32,
-        num_minibatches=8,
-        learning_rate=1e-3,
-        entropy_cost=0.001,
+        batch_size=16,
+        num_minibatches=16,
+        num_updates_per_batch=3,
         epoch_steps=10_240,
     ),
     "sac": PLAYGROUND["sac"].but(
-        **SMALL,
-        noise=0.25,
+        **SAC | SMALL,
         batch_size=256,
         grad_updates_per_step=2,
-        discounting=0.97,
-        tau=0.05,
-        reward_scaling=100,
-        max_replay_size=1_000_000,
+        max_replay_size=3_000_000,  # once it is full, Brax moves all of it at every step
         epoch_steps=4096,
     ),
+}
+# Playground's sizes with what helped on a CPU. Not tuned on an accelerator.
+ACCELERATOR = {
+    "ppo": PLAYGROUND["ppo"].but(**PPO, schedule_steps=2e7),
+    "sac": PLAYGROUND["sac"].but(**SAC, num_envs=1024, epoch_steps=32_768, schedule_steps=4e6),
+}
+FLAT: dict[str, dict[str, Any]] = {
+    "ppo": {"noise": 0.12, "entropy_cost": 0.0, "discounting": 0.98},
+    "sac": {"noise": 0.15, "reward_scaling": 300, "learning_rate": 2e-3, "tau": 0.1},
 }
 
 
 def tuned(name: str, task: str, accelerated: bool) -> Peer:
-    return CPU[name]
+    peer = (ACCELERATOR if accelerated else CPU)[name]
+    return peer.but(**FLAT[name]) if task == "flat" else peer

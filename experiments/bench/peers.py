@@ -119,7 +119,7 @@ def _networks(name: str, peer: Peer, env: PeerEnv) -> Any:
 
 
 def _policy(env: PeerEnv, statistics: Any, actor: Any) -> Policy:
-    statistics, named = jax.device_get((statistics, actor["params"]))
+    named = actor["params"]
     layers = [named[f"hidden_{i}"] for i in range(len(named))]
     return env.policy(
         statistics.mean, _scale(statistics), [(x["kernel"], x["bias"]) for x in layers]

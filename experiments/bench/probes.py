@@ -46,7 +46,7 @@ def survey() -> None:
     device = hardware.find_device()
     config = hardware.fit(resolve(), device)
     report(
-        hardware=f"{device} ({_processor()}, {machine.cores()} cores)",
+        hardware=f"{device}; {_processor()}" + device.accelerated * f", {machine.cores()} cores",
         versions=f"Python {platform.python_version()}, JAX {jax.__version__}, "
         f"MuJoCo {mujoco.__version__}",
         accelerated=device.accelerated,

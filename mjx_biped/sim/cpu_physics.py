@@ -1,5 +1,6 @@
 """C MuJoCo's threaded batch, called from compiled JAX code."""
 
+import itertools
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import jax
@@ -34,7 +35,8 @@ class CpuPhysics:
         self._running: Future[np.ndarray] = Future()
         self._records: dict[str, np.ndarray] = {}
         nq, nv, nu = model.nq, model.nv, model.nu
-        self._cuts_in = np.cumsum([1, nq, nv, nv])
+        ends_in = itertools.accumulate([0, 1, nq, nv, nv, substeps * nu])
+        self._columns_in = [slice(*ends) for ends in itertools.pairwise(ends_in)]
         self._shapes_out = [(nq,), (nv,), (nv,), (substeps, 6), (2, 3), (2, 3, 3), (nu,), ()]
         self._ends_out = np.cumsum([int(np.prod(shape)) for shape in self._shapes_out])
 
@@ -66,14 +68,14 @@ class CpuPhysics:
 
     def _step(self, packed: np.ndarray) -> np.ndarray:
         sims, robots = self._batch, len(packed)
-        draw, sims.qpos, sims.qvel, sims.qacc_warmstart, setpoints = np.split(
-            packed, self._cuts_in, axis=1
+        draw, sims.qpos, sims.qvel, sims.qacc_warmstart, setpoints = (
+            packed[:, columns] for columns in self._columns_in
         )
         changed = np.flatnonzero(draw[:, 0] != self._draw)
         if changed.size:
-            self._draw[changed] = draw[changed, 0]
+            self._draw[changed] = drawn = draw[changed, 0].astype(int)
             for name, rows in self._fields.items():
-                sims.expand(name)[changed] = rows[self._draw[changed]]
+                sims.expand(name)[changed] = rows[drawn]
 
         sims.warning[:] = 0
         control = setpoints.reshape(robots, self._substeps, -1)
