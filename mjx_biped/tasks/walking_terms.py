@@ -15,10 +15,10 @@ def speed(step: Step, sharpness: Array) -> Array:
 
 
 def advance(step: Step, sharpness: Array) -> Array:
-    """The share of the commanded speed that is reached, along the command's way in the world."""
+    """Speed along the command's way in the world; full at 1 / sharpness of the command."""
     wanted = step.command[:2]
     along = (step.body.qvel[:2] * wanted).sum() / jnp.maximum(jnp.square(wanted).sum(), 1e-6)
-    return jnp.clip(along, 0, 1)
+    return jnp.clip(sharpness * along, 0, 1)
 
 
 def turn(step: Step, sharpness: Array) -> Array:
