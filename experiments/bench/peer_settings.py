@@ -88,12 +88,20 @@ ACCELERATOR = {
     "ppo": PLAYGROUND["ppo"].but(**PPO, schedule_steps=2e7),
     "sac": PLAYGROUND["sac"].but(**SAC, num_envs=1024, epoch_steps=32_768, schedule_steps=4e6),
 }
-FLAT: dict[str, dict[str, Any]] = {
-    "ppo": {"noise": 0.12, "entropy_cost": 0.0, "discounting": 0.98},
-    "sac": {"noise": 0.15, "reward_scaling": 300, "learning_rate": 2e-3, "tau": 0.1},
+CPU_FLAT = CPU | {
+    "ppo": CPU["ppo"].but(
+        noise=0.2,
+        learning_rate=5e-4,
+        learning_rate_schedule=None,
+        discounting=0.97,
+        entropy_cost=0.0,
+        num_envs=128,
+        num_minibatches=8,
+        num_updates_per_batch=5,
+        schedule_steps=6e6,
+    )
 }
 
 
 def tuned(name: str, task: str, accelerated: bool) -> Peer:
-    peer = (ACCELERATOR if accelerated else CPU)[name]
-    return peer.but(**FLAT[name]) if task == "flat" else peer
+    return (ACCELERATOR if accelerated else CPU_FLAT if task == "flat" else CPU)[name]
