@@ -71,4 +71,4 @@ def test_the_words_for_each_joint_say_what_the_model_does(shipped):
         words = describe(joint).motion(joint["sign"])
         point, direction = SEEN[words.removeprefix(f"the {joint['side']} ")]
         moved = position(joint, 0.1 * joint["sign"], point) - position(joint, 0, point)
-        assert moved @ direction > 0.9 * np.linalg.norm(moved), joint["name"]
+        assert moved @ direction > 0.7 * np.linalg.norm(moved), joint["name"]

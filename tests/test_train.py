@@ -15,12 +15,13 @@ from tensorboardX.proto.event_pb2 import Event
 
 from biped_runtime import Policy
 from mjx_biped import run_folder
-from mjx_biped.evaluation import walking_test
+from mjx_biped.evaluation import thesis_score
 from mjx_biped.training import checkpoints
 from mjx_biped.training.run import DivergedError, Run
 
 STEPS = 16_000
-FLAGS = [*tiny_flags(), "--steps", STEPS]
+FLAT = {"task": "flat"}  # its test is the quicker
+FLAGS = [*tiny_flags(FLAT), "--steps", STEPS]
 
 
 def weights(folder):
@@ -51,14 +52,14 @@ def finished(tmp_path_factory):
     offline = os.environ | {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
     result = run("train", *FLAGS, "--wandb", cwd=cwd, env=offline)
     assert result.returncode == 0, result.stderr
-    return cwd / "runs/walk-d4pg-1", result.stdout
+    return cwd / "runs/flat-d4pg-1", result.stdout
 
 
 def test_a_run_leaves_its_files_and_says_what_to_do_next(finished):
     folder, output = finished
     assert "Device: CPU" in output
     assert "FAILED on" in output
-    assert "--init-from runs/walk-d4pg-1" in output.splitlines()[-1]
+    assert "--init-from runs/flat-d4pg-1" in output.splitlines()[-1]
     facts = summary(folder)
     assert (facts["status"], facts["steps"], facts["seed"]) == ("finished", STEPS, 0)
     assert facts["versions"]["jax"] == jax.__version__
@@ -68,7 +69,7 @@ def test_a_run_leaves_its_files_and_says_what_to_do_next(finished):
 
 def test_every_reward_term_reaches_all_three_logs(finished):
     folder, _ = finished
-    terms = {f"reward/{name}" for name in config().reward}
+    terms = {f"reward/{name}" for name in config(FLAT).reward}
     assert terms < run_folder.read_metrics(folder)[-1].keys()
     events, tags = next(folder.glob("tensorboard/events.*")).read_bytes(), set()
     while events:
@@ -128,7 +129,7 @@ def test_an_existing_run_is_never_overwritten(finished, tmp_path, monkeypatch):
     assert_refused(run("train", "--out", folder), "already exists")
     assert_refused(run("train", "--resume", folder, "--gamma", 0.5), "--init-from")
     monkeypatch.chdir(folder.parents[1])
-    assert run_folder.claim(None, "walk-d4pg").name == "walk-d4pg-2"
+    assert run_folder.claim(None, "flat-d4pg").name == "flat-d4pg-2"
 
 
 def test_a_failed_policy_is_not_exported(finished, tmp_path):
@@ -137,7 +138,7 @@ def test_a_failed_policy_is_not_exported(finished, tmp_path):
 
 
 def test_init_from_starts_a_changed_robot_from_the_trained_networks(finished):
-    tuned = Run(config({"init_from": str(finished[0]), "robot.mass_kg": 2.2, "seed": 1}), 0)
+    tuned = Run(config(FLAT, {"init_from": str(finished[0]), "robot.mass_kg": 2.2}), 0)
     tuned.prepare()
     policy = tuned.loop.policy(tuned.config, tuned.carry)
     assert all(map(np.array_equal, jax.tree.leaves(policy.network), weights(finished[0])))
@@ -145,7 +146,7 @@ def test_init_from_starts_a_changed_robot_from_the_trained_networks(finished):
 
 
 def test_the_best_policy_is_kept_and_survives_divergence(tmp_path, monkeypatch):
-    training = Run(config({"steps": 1600, "loop.validations": 4}), time.time())
+    training = Run(config(FLAT, {"steps": 1600, "loop.validations": 4}), time.time())
     merits, seen = iter([1.0, 3.0, 2.0]), []
 
     def validate(policy):
@@ -157,7 +158,7 @@ def test_the_best_policy_is_kept_and_survives_divergence(tmp_path, monkeypatch):
             training.carry = training.carry._replace(learner=learner)
         return next(merits), {}
 
-    monkeypatch.setattr(walking_test, "validate", validate)
+    monkeypatch.setattr(thesis_score, "validate", validate)
     training.prepare()
     with pytest.raises(DivergedError, match="the best policy so far is"):
         training.train(tmp_path)

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,14 @@ def _checkpointer() -> Any:
     import orbax.checkpoint as ocp  # slow to import, and not needed before the first step
 
     logging.getLogger("absl").setLevel(logging.CRITICAL)
+    sys.unraisablehook = _ignore_late_writes
     return ocp.PyTreeCheckpointer()
+
+
+def _ignore_late_writes(event: Any) -> None:
+    """When one write fails, each of the others would print that Orbax has stopped listening."""
+    if str(event.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(event)
 
 
 def _named(tree: Any) -> dict[str, Any]:
