@@ -110,11 +110,6 @@ def checkpoint(settings: Table, folder: str) -> None:
     run = Run(resolve(settings), time.time())
     run.prepare()
     checkpoints.save(Path(folder), {"state": run.carry}, {}, 1)  # imports Orbax
-    # Zeros would compress to nothing.
-    rng = np.random.default_rng(0)
-    rows = jax.tree.map(lambda x: rng.random(x.shape, np.float32).astype(x.dtype), run.replay.rows)
-    run.replay = jax.device_put(run.replay._replace(rows=rows))
-    del rows
 
     def measure(parts: dict[str, Any]) -> None:
         report(seconds=timed(lambda: checkpoints.save(Path(folder), parts, {}, 1)))
@@ -122,4 +117,9 @@ def checkpoint(settings: Table, folder: str) -> None:
         report(seconds=timed(lambda: [checkpoints.restore(saved, *x) for x in parts.items()]))
 
     measure({"state": run.carry})
+    # Zeros would compress to nothing.
+    rng = np.random.default_rng(0)
+    rows = jax.tree.map(lambda x: rng.random(x.shape, np.float32).astype(x.dtype), run.replay.rows)
+    run.replay = jax.device_put(run.replay._replace(rows=rows))
+    del rows
     measure({"state": run.carry, "replay": run.replay})
