@@ -33,7 +33,7 @@ compare: $(INSTALLED)
 	$(PYTHON) -m mjx_biped.sweep experiments/compare.toml $(ARGS)
 
 bench: $(INSTALLED)
-	$(UV) pip install --quiet --python $(PYTHON) --constraint constraints.txt --group bench
+	$(UV) pip install --quiet --compile-bytecode --python $(PYTHON) --constraint constraints.txt --group bench
 	$(PYTHON) -m experiments.bench $(ARGS)
 
 pins: | $(UV)
@@ -47,8 +47,8 @@ lint: $(INSTALLED)
 	.venv/bin/lint-imports
 
 $(INSTALLED): pyproject.toml constraints.txt deploy/requirements.txt | $(PYTHON) $(UV)
-	$(UV) pip install --quiet --python $(PYTHON) --constraint constraints.txt --group dev --editable '.$(CUDA)'
-	$(UV) pip install --quiet --python $(PYTHON) --no-deps --requirement deploy/requirements.txt
+	$(UV) pip install --quiet --compile-bytecode --python $(PYTHON) --constraint constraints.txt --group dev --editable '.$(CUDA)'
+	$(UV) pip install --quiet --compile-bytecode --python $(PYTHON) --no-deps --requirement deploy/requirements.txt
 	touch $@
 
 # Python 3.12 or 3.13 gets a JAX that can cache compiled code; uv downloads one if need be.

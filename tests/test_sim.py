@@ -140,7 +140,7 @@ def test_mjx_agrees_with_c_mujoco_along_a_walk():
         targets = np.float32(policy.step(jax.device_get(readings(bodies)) | {"command": command}))
         mjx, bodies = mjx_step(bodies, targets), c_step(bodies, targets)
         errors.append(np.abs(mjx.qvel - bodies.qvel).max(axis=1))
-        # The first steps have no warm start, so MJX's few iterations fall short there.
+        # The soles start exactly on the floor, where rounding decides whether they touch.
         free = bodies if i < 3 else mjx_step(free, targets)
         if i < 20:
             assert np.abs(free.qpos - bodies.qpos).max() < 5e-3
