@@ -97,7 +97,7 @@ def preset(task: str, algo: str) -> Table:
     return merge(TASKS[task], ALGOS[algo])
 
 
-def sizes(task: str, algo: str, tier: str) -> Table:
+def sizes(algo: str, tier: str) -> Table:
     """The budget and the loop's sizes on a kind of hardware."""
     steps, *loop = {
         "cpu": (2_000_000, 128, 256, 1_000_000, 1),
@@ -105,4 +105,6 @@ def sizes(task: str, algo: str, tier: str) -> Table:
         "large_gpu": (24_000_000, 4096, 4096, 10_000_000, 2),
     }[tier]
     names = ("num_envs", "batch_size", "replay_size", "actor_updates")
+    if algo == "mpo":  # its KL bounds slow it down
+        steps *= 2
     return {"steps": steps, "loop": dict(zip(names, loop, strict=True))}

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import sys
+import warnings
 from typing import Any
 
 import jax
@@ -21,6 +22,8 @@ with contextlib.redirect_stdout(io.StringIO()):
     from mujoco import mjx
 if _modules["warp"] is None:
     del _modules["warp"]
+
+warnings.filterwarnings("ignore", category=FutureWarning, module="mujoco.mjx")  # its use of NumPy
 
 LINE_SEARCH_ITERATIONS = 6
 
