@@ -103,6 +103,8 @@ def read_toml(path: Path) -> Table:
 
 
 def check_version(found: object, current: int, source: object) -> None:
+    if isinstance(found, str):
+        raise UserError(f"{source}: `version` should be a number, without quotes")
     if found not in range(1, current + 1):
         raise UserError(
             f"{source}: format version {found!r} is not one that this release reads "

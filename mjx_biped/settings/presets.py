@@ -28,7 +28,7 @@ PUBLISHED_REWARDS = {"flat": THESIS_REWARD}
 WALK: Table = {
     "robot": "rds3225",
     "reward": _terms(
-        alive=(0.4, 1),
+        alive=(1.0, 1),
         speed=(0.3, 8),
         turn=(0.25, 2.5),
         tracking=(0.8, 1),
@@ -105,6 +105,5 @@ def sizes(algo: str, tier: str) -> Table:
         "large_gpu": (24_000_000, 4096, 4096, 10_000_000, 2),
     }[tier]
     names = ("num_envs", "batch_size", "replay_size", "actor_updates")
-    if algo == "mpo":  # its KL bounds slow it down
-        steps *= 2
+    steps = int(steps * {"sac": 1.5, "mpo": 2}.get(algo, 1))  # they take longer to stop falling
     return {"steps": steps, "loop": dict(zip(names, loop, strict=True))}
