@@ -38,10 +38,11 @@ def test_a_robot_too_weak_fails_and_the_table_says_why(tmp_path):
     assert "FAILED on upright" in result.stdout
 
 
-def test_the_shipped_flat_policy_beats_the_thesis_on_other_feet_too():
-    assert thesis_score.judge(Policy.load(ROOT / "experiments/policies/flat.npz"))[
-        "meets_shipped_row"
-    ]
+def test_the_shipped_flat_policy_beats_the_thesiss_score_and_walks_on_other_feet():
+    found = thesis_score.judge(Policy.load(ROOT / "experiments/policies/flat.npz"))["measures"]
+    assert min(found["score"], found["score_boxes"]) > 567
+    assert found["upright"] == found["upright_boxes"] == 1
+    assert found["upright_hard"] >= 0.9
 
 
 def test_measures_follow_their_definitions():
