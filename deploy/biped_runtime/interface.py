@@ -85,12 +85,13 @@ def observe(
     """
     parts = [readings[name] for name in interface.inputs] + [memory.action]
     frame = xp.concatenate(parts, axis=-1)
-    shifted = xp.concatenate([memory.history[..., 1:, :], frame[..., None, :]], axis=-2)
-    history = xp.where(memory.fresh[..., None, None], frame[..., None, :], shifted)
+    newest, fresh = frame[..., None, :], memory.fresh[..., None]
+    shifted = xp.concatenate([memory.history[..., 1:, :], newest], axis=-2)
+    history = xp.where(fresh[..., None], newest, shifted)
     trend = memory.trend + (frame - memory.trend) / interface.gait_ticks
-    trend = xp.where(memory.fresh[..., None], frame, trend)
+    trend = xp.where(fresh, frame, trend)
 
-    command = xp.clip(readings["command"], interface.command_low, interface.command_high)
+    command = _clip(xp, readings["command"], interface.command_low, interface.command_high)
     # No leg jumps when the command changes: the stride follows it only as the legs pass each
     # other, and the clock rests only with both feet down and side by side.
     step_ticks = interface.gait_ticks // 2
@@ -99,15 +100,14 @@ def observe(
     passing = tick % step_ticks == step_ticks // 2
     stride = xp.where(passing[..., None], command, memory.stride)
     angle = _angle(xp, interface, tick)
-    clock = xp.stack([xp.sin(angle), xp.cos(angle)], axis=-1)
-    context = xp.concatenate([command, stride, clock, trend], axis=-1)
-    return Memory(history, trend, memory.action, tick, stride, xp.zeros_like(memory.fresh)), context
+    context = xp.concatenate([command, stride, xp.sin(angle), xp.cos(angle), trend], axis=-1)
+    return Memory(history, trend, memory.action, tick, stride, memory.fresh & False), context
 
 
 def swing(xp: Any, interface: Interface, tick: Array) -> Array:
     """How far each leg (left, right) is into its lift: a half sine from 0 to 1 and back."""
     wave = xp.sin(_angle(xp, interface, tick))
-    return xp.maximum(xp.stack([wave, -wave], axis=-1), 0)
+    return xp.maximum(xp.concatenate([wave, -wave], axis=-1), 0)
 
 
 def act(xp: Any, interface: Interface, memory: Memory, action: Array) -> Tuple[Memory, Array]:
@@ -116,11 +116,16 @@ def act(xp: Any, interface: Interface, memory: Memory, action: Array) -> Tuple[M
         interface.home_pose
         + action @ interface.action_matrix
         + swing(xp, interface, memory.tick) @ interface.swing_poses
-        + xp.cos(_angle(xp, interface, memory.tick))[..., None]
-        * (memory.stride @ interface.stride_poses)
+        + xp.cos(_angle(xp, interface, memory.tick)) * (memory.stride @ interface.stride_poses)
     )
-    return memory._replace(action=action), xp.clip(targets, interface.lower, interface.upper)
+    return memory._replace(action=action), _clip(xp, targets, interface.lower, interface.upper)
 
 
 def _angle(xp: Any, interface: Interface, tick: Array) -> Array:
-    return xp.asarray(tick, xp.float32) * xp.float32(2 * math.pi / interface.gait_ticks)
+    """With a last axis of one."""
+    return xp.asarray(tick, xp.float32)[..., None] * (2 * math.pi / interface.gait_ticks)
+
+
+def _clip(xp: Any, x: Array, low: Array, high: Array) -> Array:
+    """On small arrays NumPy's own `clip` costs several times as much."""
+    return xp.minimum(xp.maximum(x, low), high)

@@ -51,7 +51,7 @@ class Policy:
         checked = {name: self._reading(readings, name) for name in self.sensors}
         batch = checked[self.sensors[0]].shape[:-1]
         command = self._reading(readings, "command") if "command" in readings else np.float32(0)
-        checked["command"] = np.broadcast_to(command, batch + (3,))
+        checked["command"] = command + np.zeros(batch + (3,), np.float32)
         if self._memory is None:
             self._memory = io.blank_memory(np, self.interface, batch)
         memory, context = io.observe(np, self.interface, self._memory, checked)
@@ -64,6 +64,6 @@ class Policy:
             raise PolicyError(f"this policy needs the reading '{name}'")
         value = np.asarray(readings[name], np.float32)
         size = io.reading_size(self.interface, name)
-        if value.shape[-1:] != (size,) or not np.isfinite(value).all():
+        if value.shape[-1:] != (size,) or np.count_nonzero(np.isfinite(value)) < value.size:
             raise PolicyError(f"the reading '{name}' must be {size} finite numbers")
         return value
