@@ -15,7 +15,8 @@ from biped_runtime.control import poses
 from command_line import SHIPPED_POLICY
 from mjx_biped.evaluation import walking_test
 from mjx_biped.evaluation.simulator import robot_of
-from mjx_biped.sim.model import Contacts, build_model
+from mjx_biped.sim.contacts import Contacts
+from mjx_biped.sim.model import build_model
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,8 @@ from mjx_biped.evaluation import walking_test
 from mjx_biped.evaluation.simulator import Rig, Simulator
 from mjx_biped.settings.task import Randomization
 from mjx_biped.sim import servo
-from mjx_biped.sim.model import Contacts, build_model
+from mjx_biped.sim.contacts import Contacts
+from mjx_biped.sim.model import build_model
 from mjx_biped.sim.physics import Motion
 from mjx_biped.sim.plant import Plant, Setup, readings
 

@@ -13,7 +13,8 @@ from mjx_biped.errors import UserError
 from mjx_biped.settings.config import resolve
 from mjx_biped.settings.robot import load_robot
 from mjx_biped.sim.anatomy import Anatomy, study
-from mjx_biped.sim.model import Contacts, build_model
+from mjx_biped.sim.contacts import Contacts
+from mjx_biped.sim.model import build_model
 from mjx_biped.tasks.actions import build_interface
 
 THESIS_ARRAYS = {"mean", "std", "w0", "b0", "w1", "b1", "w2", "b2"}

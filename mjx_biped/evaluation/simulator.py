@@ -14,8 +14,8 @@ from mjx_biped.machine import cores
 from mjx_biped.settings.base import check
 from mjx_biped.settings.robot import Robot
 from mjx_biped.settings.task import Randomization
+from mjx_biped.sim.contacts import Contacts
 from mjx_biped.sim.draws import Pool
-from mjx_biped.sim.model import Contacts
 from mjx_biped.sim.plant import Body, Plant, Setup, readings
 from mjx_biped.tasks import gait, rewards
 from mjx_biped.tasks.gait import Gait, Step

@@ -9,7 +9,7 @@ from mjx_biped.evaluation import gait_figures
 from mjx_biped.evaluation.simulator import Frame, Rig, Simulator, simulator_for
 from mjx_biped.evaluation.verdict import Limit, Measures, verdict
 from mjx_biped.settings.task import Randomization
-from mjx_biped.sim.model import Contacts
+from mjx_biped.sim.contacts import Contacts
 
 NAME = "thesis score"
 COMMAND = np.array([0.5, 0, 0])

@@ -54,6 +54,7 @@ class Robot(Section):
     version: int = VERSION
     name: str = Field(min_length=1)
     mass_kg: Positive | None = None
+    size: Annotated[Number, Field(ge=0.1, le=20)] = 1.0  # leg length over the stock robot's
     supply_v: Positive
     crouch_rad: Annotated[Number, Field(ge=0, le=1)] = 0.35
     leave_out: tuple[str, ...] = ()

@@ -7,7 +7,7 @@ import numpy as np
 
 from mjx_biped.errors import UserError
 from mjx_biped.settings.robot import Robot
-from mjx_biped.sim.model import CORNERS, SIDES
+from mjx_biped.sim.contacts import CORNERS, SIDES
 
 # The roles of a leg's joints about x, y and z, from the hip down.
 ROLES = (("hip_roll", "ankle_roll"), ("hip_pitch", "knee", "ankle_pitch"), ("hip_yaw",))

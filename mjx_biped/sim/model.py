@@ -1,24 +1,11 @@
 """Builds MuJoCo models from a robot file."""
 
-from typing import NamedTuple
-
 import mujoco
 import numpy as np
 
 from mjx_biped.errors import UserError, unknown
 from mjx_biped.settings.robot import Robot, ServoType
-from mjx_biped.settings.task import Soles
-
-SIDES = ("left", "right")
-CORNERS = np.array([[1, 1, 0], [1, -1, 0], [-1, 1, 0], [-1, -1, 0]])
-FEET_PAIR = "feet"
-
-
-class Contacts(NamedTuple):
-    """Four spheres a sole are fast, and train. Boxes are closer to the print, and judge."""
-
-    soles: Soles = "spheres"
-    time_constant_s: float = 0.02  # MuJoCo's default softness
+from mjx_biped.sim.contacts import Contacts, add_contacts, named
 
 
 def build_model(
@@ -32,7 +19,7 @@ def build_model(
             geom.contype = geom.conaffinity = 0
             if not visuals:
                 spec.delete(geom)
-        _add_contacts(spec, contacts)
+        add_contacts(spec, contacts)
         if visuals:
             _add_scenery(spec)
         spec.option.timestep = timestep_s
@@ -50,15 +37,9 @@ def at_supply(servo: ServoType, figures: tuple[float, ...], supply_v: float) -> 
     return float(np.interp(supply_v, (0, *servo.volts), (0, *figures)))
 
 
-def _named(element: object, kind: str, name: str) -> mujoco.MjsSite:
-    if element is None:
-        raise ValueError(f"its model has no {kind} named '{name}'")
-    return element
-
-
 def _set_masses(spec: mujoco.MjSpec, robot: Robot) -> None:
     for name in robot.leave_out:
-        spec.delete(_named(spec.body(name), "body", name))
+        spec.delete(named(spec.body(name), "body", name))
     drawn = spec.copy().compile()
     drawn_kg = drawn.body_mass.sum()
     scale = (robot.mass_kg or drawn_kg) / drawn_kg
@@ -67,7 +48,7 @@ def _set_masses(spec: mujoco.MjSpec, robot: Robot) -> None:
     for body in spec.bodies:
         body.mass *= scale
         body.inertia *= scale
-    torso = _named(spec.site("imu"), "site", "imu").parent
+    torso = named(spec.site("imu"), "site", "imu").parent
     for payload in robot.payloads:
         if payload.mass_kg > 3 * drawn_kg:
             raise ValueError(f"'{payload.name}' is far heavier than the robot; mass_kg is in kg")
@@ -99,40 +80,6 @@ def _add_servos(spec: mujoco.MjSpec, robot: Robot) -> None:
             forcerange=[-stall_nm, stall_nm],
         )
         actuator.set_to_position(kp=servo.gain_nm_rad)
-
-
-def _add_contacts(spec: mujoco.MjSpec, contacts: Contacts) -> None:
-    """Soles against the floor, and one foot against the other. Nothing else collides."""
-    shapes = mujoco.mjtGeom
-    unseen = {"contype": 0, "conaffinity": 0, "group": 3}
-    solref = [contacts.time_constant_s, 1]
-    spec.worldbody.add_geom(
-        name="floor", type=shapes.mjGEOM_PLANE, size=[0, 0, 0.05], contype=0, conaffinity=0
-    )
-    for side in SIDES:
-        sole = _named(spec.site(f"{side}_sole"), "site", f"{side}_sole")
-        length, width, height = sole.size
-        if contacts.soles == "boxes":
-            parts = [(shapes.mjGEOM_BOX, sole.size, np.array([0, 0, height]))]
-        else:
-            radius = 0.13 * width
-            inset = 1.3 * radius if contacts.soles == "inset_spheres" else 0
-            spots = CORNERS * (sole.size - inset) + [0, 0, radius]
-            parts = [(shapes.mjGEOM_SPHERE, [radius, 0, 0], spot) for spot in spots]
-        for index, (shape, size, offset) in enumerate(parts):
-            name = f"{side}_contact_{index}"
-            sole.parent.add_geom(name=name, type=shape, size=size, pos=sole.pos + offset, **unseen)
-            spec.add_pair(geomname1="floor", geomname2=name, solref=solref)
-        half = np.array([max(length - width, 0.01 * width), 0, 0])
-        centre = sole.pos + [0, 0, height]
-        sole.parent.add_geom(
-            name=f"{side}_bumper",
-            type=shapes.mjGEOM_CAPSULE,
-            size=[width, 0, 0],
-            fromto=[*(centre - half), *(centre + half)],
-            **unseen,
-        )
-    spec.add_pair(name=FEET_PAIR, geomname1="left_bumper", geomname2="right_bumper", condim=1)
 
 
 def _add_scenery(spec: mujoco.MjSpec) -> None:

@@ -11,9 +11,10 @@ from mjx_biped.settings.robot import Robot
 from mjx_biped.settings.task import Randomization
 from mjx_biped.sim import imu, rotations, servo
 from mjx_biped.sim.anatomy import study
+from mjx_biped.sim.contacts import Contacts
 from mjx_biped.sim.cpu_physics import CpuPhysics
 from mjx_biped.sim.draws import Pool, draw_pool
-from mjx_biped.sim.model import Contacts, build_model
+from mjx_biped.sim.model import build_model
 from mjx_biped.sim.physics import Motion, Outcome, Physics
 
 WILD_SPEED = 1e3  # m/s or rad/s: beyond this the state has blown up, though it is still finite

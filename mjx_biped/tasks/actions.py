@@ -6,7 +6,7 @@ from biped_runtime.interface import Interface
 from mjx_biped.settings.config import Config
 from mjx_biped.settings.task import Commands
 from mjx_biped.sim.anatomy import Anatomy, leg_move
-from mjx_biped.sim.model import SIDES
+from mjx_biped.sim.contacts import SIDES
 
 
 def command_bounds(commands: Commands) -> tuple[list[float], list[float]]:

@@ -12,8 +12,8 @@ from biped_runtime.interface import Array
 from mjx_biped.pytrees import trace_settings
 from mjx_biped.settings.config import Config
 from mjx_biped.settings.task import Commands, Pushes, Term
+from mjx_biped.sim.contacts import Contacts
 from mjx_biped.sim.draws import TRAIT_SIGNS, Pool
-from mjx_biped.sim.model import Contacts
 from mjx_biped.sim.plant import Body, Plant, Setup, readings
 from mjx_biped.tasks import gait, observations, rewards
 from mjx_biped.tasks.actions import build_interface, command_bounds
