@@ -1,7 +1,7 @@
 """A robot file: what a builder can measure, and the MJCF that goes with it."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,6 +9,7 @@ from mjx_biped.errors import UserError, unknown
 from mjx_biped.settings.base import (
     Number,
     Positive,
+    Range,
     Section,
     Size,
     check,
@@ -22,10 +23,14 @@ _PACKAGE = Path(__file__).parents[1]
 # Package data in a wheel; beside the package in a checkout.
 MODELS = next(p for p in (_PACKAGE / "robot_model", _PACKAGE.parent / "robot_model") if p.is_dir())
 PROFILES = {"rds3225": MODELS / "biped.toml", "thesis": MODELS / "thesis.toml"}
+CROUCH_RAD = 0.35
+
+Vector = tuple[Number, Number, Number]
+Role = Literal["hip_yaw", "hip_roll", "hip_pitch", "knee", "ankle_pitch", "ankle_roll"]
 
 
 class ServoType(Section):
-    volts: tuple[Positive, ...] = Field(min_length=1)
+    volts: tuple[Positive, ...] = ()  # with none, its one torque and speed hold on any supply
     stall_torque_nm: tuple[Positive, ...]
     no_load_speed_rad_s: tuple[Positive, ...]
     gain_nm_rad: Positive
@@ -37,7 +42,8 @@ class ServoType(Section):
 
     @model_validator(mode="after")
     def _one_figure_a_voltage(self) -> Self:
-        if not len(self.volts) == len(self.stall_torque_nm) == len(self.no_load_speed_rad_s):
+        figures = len(self.volts) or 1
+        if not figures == len(self.stall_torque_nm) == len(self.no_load_speed_rad_s):
             raise ValueError("give one stall torque and one speed for each of `volts`")
         if list(self.volts) != sorted(set(self.volts)):
             raise ValueError("`volts` must rise")
@@ -47,7 +53,38 @@ class ServoType(Section):
 class Payload(Section):
     name: str = "payload"
     mass_kg: Positive
-    position_m: tuple[Number, Number, Number]
+    position_m: Vector
+
+
+class Sole(Section):
+    centre_m: Vector
+    normal: Vector  # away from the floor
+    size_m: tuple[Positive, Positive]  # length and width
+
+
+class JointUse(Section):
+    """Angles are the imported file's."""
+
+    role: Role | Literal["held", "fixed"]  # both are rigid in simulation; `held` has a servo
+    stand_rad: Number = 0.0
+    zero_rad: Number = 0.0  # where the leg is straight, and the policy's angle is 0
+    sign: Literal[1, -1] | None = None
+    range_rad: Range | None = None
+
+    @property
+    def walks(self) -> bool:
+        return self.role not in ("held", "fixed")
+
+
+class Layout(Section):
+    """How an imported model is a biped. Vectors are in its axes, with every joint at 0."""
+
+    torso: str
+    origin_m: Vector
+    forward: Vector
+    up: Vector
+    soles: dict[str, Sole] = Field(min_length=2, max_length=2)  # by the foot's link
+    joints: dict[str, JointUse]
 
 
 class Robot(Section):
@@ -55,12 +92,14 @@ class Robot(Section):
     name: str = Field(min_length=1)
     mass_kg: Positive | None = None
     size: Annotated[Number, Field(ge=0.1, le=20)] = 1.0  # leg length over the stock robot's
-    supply_v: Positive
-    crouch_rad: Annotated[Number, Field(ge=0, le=1)] = 0.35
+    supply_v: Positive | None = None
+    crouch_rad: Annotated[Number, Field(ge=0, le=1)] = CROUCH_RAD
     leave_out: tuple[str, ...] = ()
     payloads: tuple[Payload, ...] = ()
     servos: dict[str, str]
     servo_types: dict[str, ServoType]
+    layout: Layout | None = None
+    meshes: str | None = None  # a folder, only for drawing, and only where it can be found
     mjcf: str  # the model's text, so that a run or a policy never depends on another file
 
     @model_validator(mode="after")
@@ -69,11 +108,21 @@ class Robot(Section):
             if kind not in self.servo_types:
                 raise unknown("servo type", kind, self.servo_types)
             volts = self.servo_types[kind].volts
+            if not volts:
+                continue
+            if self.supply_v is None:
+                raise ValueError(f"supply_v is missing, and servo type '{kind}' depends on it")
             if not 0.8 * volts[0] <= self.supply_v <= volts[-1]:
                 raise ValueError(
                     f"supply_v = {self.supply_v:g} is outside the {0.8 * volts[0]:g} to "
                     f"{volts[-1]:g} V that servo type '{kind}' has figures for"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _one_standing_pose(self) -> Self:
+        if self.layout and self.crouch_rad != CROUCH_RAD:
+            raise ValueError("an imported robot has no crouch_rad; set each joint's stand_rad")
         return self
 
     def servo_name(self, joint: str) -> str:
@@ -93,4 +142,6 @@ def load_robot(name: str | Path, folder: Path = Path()) -> Robot:
     # A copy of biped.toml works anywhere, without a copy of biped.xml beside it.
     stock = not (path.parent / model).exists() and (MODELS / model).exists()
     table["mjcf"] = read_text((MODELS if stock else path.parent) / model)
+    if isinstance(table.get("meshes"), str):
+        table["meshes"] = str(path.parent / table["meshes"])
     return check(Robot, table, path)

@@ -11,12 +11,8 @@ from mjx_biped.sim.contacts import CORNERS, SIDES
 
 # The roles of a leg's joints about x, y and z, from the hip down.
 ROLES = (("hip_roll", "ankle_roll"), ("hip_pitch", "knee", "ankle_pitch"), ("hip_yaw",))
-# Moves that leave the sole parallel to the torso, named after the joint that leads them.
-LEVEL_MOVES: dict[str, dict[str, float]] = {
-    "hip_roll": {"hip_roll": 1, "ankle_roll": -1},
-    "hip_pitch": {"hip_pitch": 1, "ankle_pitch": -1},
-    "knee": {"hip_pitch": -1, "knee": 2, "ankle_pitch": -1},
-}
+AXES = {role: axis for axis, roles in enumerate(ROLES) for role in roles}
+MIRROR_SLACK_RAD = 0.02
 
 
 class Joint(NamedTuple):
@@ -41,7 +37,8 @@ class Anatomy(NamedTuple):
     foot_points: np.ndarray  # (2, 3) likewise: what rewards call the foot's position
     imu_position: np.ndarray
     pitch_lever_m: float  # how far a level sole moves forward for a radian at the hip
-    roll_lever_m: float  # and sideways
+    roll_lever_m: float  # and sideways; 0 without a hip roll
+    moves: np.ndarray  # (joints, joints): the angles for a radian of the move that each leads
 
     @property
     def home_pose(self) -> np.ndarray:
@@ -51,15 +48,15 @@ class Anatomy(NamedTuple):
     def height_m(self) -> float:
         return float(self.home_qpos[2])
 
-
-def leg_move(joints: tuple[Joint, ...], side: str, role: str) -> np.ndarray:
-    """Joint angles for one radian of a leg's move."""
-    shares = LEVEL_MOVES.get(role, {role: 1})
-    return np.array([j.sign * shares.get(j.role, 0.0) * (j.side == side) for j in joints])
+    def move(self, side: str, role: str) -> np.ndarray:
+        """Joint angles for one radian of a leg's move; zeros if it has no such joint."""
+        return _leads(self.joints, side, role) @ self.moves
 
 
 def study(robot: Robot, model: mujoco.MjModel) -> Anatomy:
     data = mujoco.MjData(model)
+    limits = np.where(model.jnt_limited[1:, None], model.jnt_range[1:], [-np.pi, np.pi])
+    data.qpos[7:] = np.clip(0, *limits.T)
     mujoco.mj_kinematics(model, data)
     joints = _find_joints(robot, model, data)
     index = {(joint.side, joint.role): i for i, joint in enumerate(joints)}
@@ -67,27 +64,39 @@ def study(robot: Robot, model: mujoco.MjModel) -> Anatomy:
     # A mirror keeps turns about y, and reverses those about x and z.
     flips = np.array([1 if joint.role in ROLES[1] else -1 for joint in joints])
     signs = np.array([joint.sign for joint in joints])
+    twin_sign = flips * signs * signs[twin]
 
     soles = np.array([model.site(f"{side}_sole").id for side in SIDES])
     straight_height_m = float(data.qpos[2] - data.site_xpos[soles, 2].min())
-    data.qpos[7:] = robot.crouch_rad * sum(leg_move(joints, side, "knee") for side in SIDES)
+    if robot.layout:
+        data.qpos[7:] = model.qpos0[7:]
+    else:
+        knees = [joint.role == "knee" for joint in joints]
+        data.qpos[7:] = robot.crouch_rad * _moves(joints, data.xaxis[1:])[knees].sum(0)
+    home = data.qpos[7:]
+    for i in np.flatnonzero(np.abs(home[twin] * twin_sign - home) > MIRROR_SLACK_RAD):
+        raise UserError(
+            f"robot '{robot.name}': '{joints[i].name}' and '{joints[twin[i]].name}' do not stand "
+            "as mirror images; check their stand_rad, zero_rad and sign"
+        )
     data.qpos[:2] = 0
     mujoco.mj_kinematics(model, data)
     data.qpos[2] -= data.site_xpos[soles, 2].min()
     mujoco.mj_kinematics(model, data)
+
+    moves = _moves(joints, data.xaxis[1:])
+    own_sole = data.site_xpos[soles[[SIDES.index(joint.side) for joint in joints]]]
+    sole_shifts = moves @ np.cross(data.xaxis[1:], own_sole - data.xanchor[1:])
+    for i, joint in enumerate(joints):
+        if joint.role == "knee" and sole_shifts[i, 2] < -0.01 * straight_height_m:
+            moves[i] *= -1  # it bends backward, like a bird's
     feet = np.array([model.site(f"{side}_foot").pos for side in SIDES])
-    heights = dict(zip(index, data.xanchor[1:, 2], strict=True))
-    pitch_lever_m, roll_lever_m = (
-        heights.get(("left", f"hip_{way}"), 1.0) - heights.get(("left", f"ankle_{way}"), 0.0)
-        for way in ("pitch", "roll")
-    )
-    unlimited = np.array([-np.pi, np.pi])
     return Anatomy(
         joints=joints,
-        limits=np.where(model.jnt_limited[1:, None], model.jnt_range[1:], unlimited),
+        limits=limits,
         stall_torque_nm=model.actuator_forcerange[:, 1].copy(),
         twin=twin,
-        twin_sign=flips * signs * signs[twin],
+        twin_sign=twin_sign,
         home_qpos=data.qpos.copy(),
         straight_height_m=straight_height_m,
         sole_sites=soles,
@@ -95,9 +104,36 @@ def study(robot: Robot, model: mujoco.MjModel) -> Anatomy:
         sole_corners=model.site_size[soles, None] * CORNERS,
         foot_points=feet - model.site_pos[soles],
         imu_position=model.site("imu").pos.copy(),
-        pitch_lever_m=float(pitch_lever_m),
-        roll_lever_m=float(roll_lever_m),
+        pitch_lever_m=-float(_leads(joints, "left", "hip_pitch") @ sole_shifts[:, 0]),
+        roll_lever_m=float(_leads(joints, "left", "hip_roll") @ sole_shifts[:, 1]),
+        moves=moves,
     )
+
+
+def _leads(joints: tuple[Joint, ...], side: str, role: str) -> np.ndarray:
+    return np.array([(joint.side, joint.role) == (side, role) for joint in joints], float)
+
+
+def _moves(joints: tuple[Joint, ...], axes: np.ndarray) -> np.ndarray:
+    """Each turns a part of the leg about an axis of the torso, however the joints' axes tilt.
+
+    The ankle keeps the sole level as far as it can. A knee turns twice as far as its thigh.
+    """
+
+    def turning(side: str, part: str, spin: np.ndarray) -> np.ndarray:
+        members = [joint.side == side and joint.role.startswith(part) for joint in joints]
+        return np.linalg.lstsq(axes.T * members, spin, rcond=0.2)[0]
+
+    moves = np.diag([float(joint.sign) for joint in joints])
+    for move, joint in zip(moves, joints, strict=True):
+        if joint.role.startswith("ankle"):
+            continue
+        if joint.role == "knee":
+            move[:] = 2 * move + turning(joint.side, "hip", -move @ axes)
+        else:
+            move[:] = turning(joint.side, "hip", np.eye(3)[AXES[joint.role]])
+        move += turning(joint.side, "ankle", -(move @ axes) * [1, 1, 0])
+    return moves.round(9) + 0.0
 
 
 def _find_joints(robot: Robot, model: mujoco.MjModel, data: mujoco.MjData) -> tuple[Joint, ...]:
@@ -109,16 +145,23 @@ def _find_joints(robot: Robot, model: mujoco.MjModel, data: mujoco.MjData) -> tu
         while bodies[-1]:
             bodies.append(model.body_parentid[bodies[-1]])
         roles = [list(about_axis) for about_axis in ROLES]
-        for i in range(1, model.njnt):
-            axis = np.abs(data.xaxis[i]).argmax()
-            if model.jnt_bodyid[i] in bodies and roles[axis]:
-                name, sign = model.joint(i).name, int(np.sign(data.xaxis[i, axis]))
-                found[i] = Joint(name, side, roles[axis].pop(0), sign, robot.servo_name(name))
+        for i in np.flatnonzero(np.isin(model.jnt_bodyid[1:], bodies)) + 1:
+            name, unused = model.joint(i).name, roles[np.abs(data.xaxis[i]).argmax()]
+            use = robot.layout.joints[name] if robot.layout else None
+            if use or unused:
+                role = use.role if use else unused.pop(0)
+                sign = (use and use.sign) or (1 if data.xaxis[i, AXES[role]] > 0 else -1)
+                found[i] = Joint(name, side, role, sign, robot.servo_name(name))
     joints = tuple(found[i] for i in sorted(found))
-    left, right = ({joint.role for joint in joints if joint.side == side} for side in SIDES)
-    if model.nq != 7 + len(joints) or model.nu != len(joints) or left != right:
+    if model.nq != 7 + len(joints) or model.nu != len(joints):
         raise UserError(
             f"robot '{robot.name}': its model needs a free torso, two matching legs of hinges, "
             "and no other joints or actuators"
         )
+    for joint in joints:
+        if any(_leads(joints, side, joint.role).sum() != 1 for side in SIDES):
+            raise UserError(
+                f"robot '{robot.name}': '{joint.name}' is a {joint.role}, and two matching legs "
+                "need exactly one each"
+            )
     return joints

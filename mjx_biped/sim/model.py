@@ -1,9 +1,12 @@
 """Builds MuJoCo models from a robot file."""
 
+from pathlib import Path
+
 import mujoco
 import numpy as np
 
 from mjx_biped.errors import UserError, unknown
+from mjx_biped.importing.assembly import assemble
 from mjx_biped.settings.robot import Robot, ServoType
 from mjx_biped.sim.contacts import Contacts, add_contacts, named
 
@@ -12,13 +15,16 @@ def build_model(
     robot: Robot, timestep_s: float, contacts: Contacts, visuals: bool = False
 ) -> mujoco.MjModel:
     try:
-        spec = mujoco.MjSpec.from_string(robot.mjcf)
+        mjcf = assemble(robot.mjcf, robot.layout) if robot.layout else robot.mjcf
+        spec = mujoco.MjSpec.from_string(mjcf)
         _set_masses(spec, robot)
         _add_servos(spec, robot)
         for geom in spec.geoms:
             geom.contype = geom.conaffinity = 0
             if not visuals:
                 spec.delete(geom)
+        if visuals and robot.meshes:
+            _add_meshes(spec, Path(robot.meshes))
         add_contacts(spec, contacts)
         if visuals:
             _add_scenery(spec)
@@ -32,8 +38,10 @@ def build_model(
         raise UserError(f"robot '{robot.name}': {error}") from error
 
 
-def at_supply(servo: ServoType, figures: tuple[float, ...], supply_v: float) -> float:
+def at_supply(servo: ServoType, figures: tuple[float, ...], supply_v: float | None) -> float:
     """A DC motor's torque and speed fall in line with its voltage below the lowest listed."""
+    if not servo.volts or supply_v is None:
+        return figures[0]
     return float(np.interp(supply_v, (0, *servo.volts), (0, *figures)))
 
 
@@ -80,6 +88,15 @@ def _add_servos(spec: mujoco.MjSpec, robot: Robot) -> None:
             forcerange=[-stall_nm, stall_nm],
         )
         actuator.set_to_position(kp=servo.gain_nm_rad)
+
+
+def _add_meshes(spec: mujoco.MjSpec, folder: Path) -> None:
+    """An imported link's box has the name of its mesh's file."""
+    for geom in spec.geoms:
+        if (file := folder / geom.name).is_file():
+            shell = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL  # it need not enclose a volume
+            spec.add_mesh(name=geom.name, file=str(file.absolute()), inertia=shell)
+            geom.type, geom.meshname = mujoco.mjtGeom.mjGEOM_MESH, geom.name
 
 
 def _add_scenery(spec: mujoco.MjSpec) -> None:

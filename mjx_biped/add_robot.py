@@ -1,0 +1,59 @@
+"""Imports a biped from URDF, xacro or MJCF into a folder that `train --robot` can use."""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+
+from mjx_biped import cli
+from mjx_biped.errors import UserError
+
+DIRECTIONS = {
+    sign + name: [scale * (name == axis) for axis in "xyz"]
+    for sign, scale in (("", 1.0), ("+", 1.0), ("-", -1.0))
+    for name in "xyz"
+}
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    parser = cli.Parser("add_robot", __doc__)
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="or an edited robot.toml, to check and draw again")
+    add("--out", type=Path, metavar="DIR", help="the folder to write")
+    add("--overwrite", action="store_true", help="import again; the old robot.toml is kept aside")
+    add("--feet", nargs=2, metavar="LINK", help="the last link of each leg; default: guessed")
+    for name in ("--forward", "--up"):
+        add(name, choices=DIRECTIONS, metavar="AXIS", help="such as x or -y; default: guessed")
+    # argparse takes a value such as -y for an option, unless it follows an equals sign.
+    options = parser.parse_args(
+        re.sub(r"\0(?=-[xyz](\0|$))", "=", "\0".join(argv)).split("\0")[: len(argv)]
+    )
+    importing = options.out, options.overwrite, options.feet, options.forward, options.up
+    if options.file.suffix == ".toml" and any(importing):
+        raise UserError(f"{options.file} is only checked, and takes no options")
+    if not options.file.is_file():
+        raise UserError(f"{options.file}: no such file")
+    if options.file.suffix != ".toml" and not options.out:
+        raise UserError("give --out DIR, the folder to write")
+    return options
+
+
+def main(argv: list[str] | None = None) -> int:
+    options = parse(sys.argv[1:] if argv is None else argv)
+    from mjx_biped.importing import folder, robot_file
+    from mjx_biped.importing.layout import Hints
+    from mjx_biped.importing.review import review
+
+    path, notes, console = options.file, [], cli.console()
+    if options.out:
+        hints = Hints(options.feet, DIRECTIONS.get(options.forward), DIRECTIONS.get(options.up))
+        notes = folder.import_robot(path, options.out, hints, options.overwrite)
+        path = options.out / robot_file.NAME
+    if not review(path, notes, console):
+        return 1
+    console.print(f"Next: {cli.command_line('train', '--robot', path)}")
+    return 0
+
+
+if __name__ == "__main__":
+    cli.run(main)

@@ -1,0 +1,1 @@
+"""Turns a URDF, xacro or MJCF file into a robot folder."""

@@ -1,0 +1,92 @@
+"""From a robot's file to its folder. Nothing is written until the whole import has worked."""
+
+import itertools
+import shutil
+import tomllib
+from pathlib import Path
+from xml.etree import ElementTree
+
+from mjx_biped.errors import UserError
+from mjx_biped.importing import assembly, files, meshes, mjcf, robot_file, servos, urdf
+from mjx_biped.importing import skeleton as tree
+from mjx_biped.importing.layout import STOCK_LEG_M, Hints, infer
+from mjx_biped.importing.robot_file import MESHES, MODEL, NAME
+from mjx_biped.importing.source import Source, repair
+from mjx_biped.settings.base import check
+from mjx_biped.settings.robot import Layout, Robot
+from mjx_biped.sim.anatomy import study
+from mjx_biped.sim.contacts import Contacts
+from mjx_biped.sim.model import build_model
+
+PICTURE = "robot.png"
+LARGEST_FILE_MB = 20
+
+
+def read(path: Path) -> Source:
+    if path.stat().st_size > LARGEST_FILE_MB * 1e6:
+        raise UserError(f"over {LARGEST_FILE_MB} MB is too large for a robot's description")
+    root = files.read_xml(path)
+    if root.tag not in ("robot", "mujoco"):
+        raise UserError(f"it starts with <{root.tag}>, not URDF's <robot> or MJCF's <mujoco>")
+    source = urdf.read(root, path) if root.tag == "robot" else mjcf.read(path)
+    source.files.add(path)
+    repair(source)
+    return source
+
+
+def import_robot(path: Path, out: Path, hints: Hints, overwrite: bool = False) -> list[str]:
+    """Returns notes for the user."""
+    _check_free(out, overwrite)
+    try:
+        source = read(path)
+        layout, leg_m = infer(source, hints)
+        drawn = meshes.dress(source)
+        document = assembly.write(source.skeleton, tree.pose(source.skeleton, {}))[0]
+        ElementTree.indent(document)
+        model = ElementTree.tostring(document, "unicode") + "\n"
+        text = _robot_text(source, layout, leg_m, out.resolve().name)
+        table = tomllib.loads(text) | {"mjcf": model}
+        robot = check(Robot, {key: table[key] for key in table.keys() - {"model"}})
+        study(robot, build_model(robot, servos.TIMESTEP_S, Contacts()))
+    except UserError as error:
+        raise UserError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from error
+    ours = [(out / name).resolve() for name in (MODEL, MESHES)]
+    for file, place in itertools.product(source.files, ours):
+        if file.resolve().is_relative_to(place):
+            raise UserError(f"{out} holds {file}, which would be replaced; choose another --out")
+
+    out.mkdir(parents=True, exist_ok=True)
+    if (out / NAME).exists() and (out / NAME).read_bytes() != text.encode():
+        names = (out / f"robot.{count}.toml.bak" for count in itertools.count(1))
+        kept = (out / NAME).rename(next(name for name in names if not name.exists()))
+        source.notes.append(f"The earlier {NAME} is kept as {kept}")
+    shutil.rmtree(out / MESHES, ignore_errors=True)
+    (out / MESHES).mkdir()
+    for name, mesh in drawn.items():
+        mesh.export(out / MESHES / name)
+    (out / MODEL).write_bytes(model.encode())
+    (out / NAME).write_bytes(text.encode())
+    return source.notes
+
+
+def _check_free(out: Path, overwrite: bool) -> None:
+    if out.exists() and not out.is_dir():
+        raise UserError(f"--out {out} is a file, not a folder")
+    if (out / NAME).exists():
+        if not overwrite:
+            raise UserError(
+                f"{out / NAME} already exists; choose another --out, or add --overwrite, "
+                "which keeps a copy of it"
+            )
+        return
+    for name in (MODEL, MESHES, PICTURE):
+        if (out / name).exists():
+            raise UserError(f"{out / name} is in the way; choose another --out")
+
+
+def _robot_text(source: Source, layout: Layout, leg_m: float, name: str) -> str:
+    by_joint, kinds = servos.types(servos.choose(source, layout, leg_m), layout)
+    for kind, choice in kinds.items():
+        defaults = [key for key in choice.figures if key not in choice.from_file]
+        source.note(f"Servo type '{kind}' has defaults for", defaults)
+    return robot_file.text(name, source.mass_kg, leg_m / STOCK_LEG_M, layout, by_joint, kinds)

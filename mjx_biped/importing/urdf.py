@@ -1,0 +1,171 @@
+"""Reads URDF. MuJoCo's own reader drops speeds and mimics, and refuses much that CAD writes."""
+
+import functools
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from mjx_biped.errors import UserError
+from mjx_biped.importing import files, meshes
+from mjx_biped.importing.skeleton import UNLIMITED, Hinge, Link, Place, unit
+from mjx_biped.importing.source import GREY, MOST_LINKS, Drive, Mimic, Shape, Source, span_m
+
+INERTIA = ("ixx", "ixy", "ixz"), ("ixy", "iyy", "iyz"), ("ixz", "iyz", "izz")
+OTHER_JOINTS = ("prismatic", "planar", "floating", "spherical")
+
+
+class Part:
+    """An element of the file, whose errors name the link or joint that it belongs to."""
+
+    def __init__(self, element: Element, owner: str = "") -> None:
+        self.element, self.name = element, element.get("name", "")
+        self.owner = owner or f"{element.tag} '{self.name}'"
+
+    def text(self, tag: str, attribute: str, default: str = "") -> str:
+        found = self.element.find(tag)
+        return (found is not None and found.get(attribute, "").strip()) or default
+
+    def numbers(self, tag: str, attribute: str, default: str) -> np.ndarray:
+        text, count = self.text(tag, attribute, default), len(default.split())
+        try:
+            return np.asarray_chkfinite(text.split(), float).reshape(count)
+        except ValueError:
+            wanted = "a number" if count == 1 else f"{count} numbers"
+            where = f'<{tag.rpartition("/")[2]} {attribute}="{text}">'
+            raise UserError(f"{self.owner}: {where} should be {wanted}") from None
+
+    def number(self, tag: str, attribute: str, default: float = 0.0) -> float:
+        return float(self.numbers(tag, attribute, str(default))[0])
+
+    def place(self, tag: str = "origin") -> Place:
+        rotation = Rotation.from_euler("xyz", self.numbers(tag, "rpy", "0 0 0"))
+        return Place(rotation.as_matrix(), self.numbers(tag, "xyz", "0 0 0"))
+
+
+def read(robot: Element, path: Path) -> Source:
+    source = Source(robot.get("name") or path.stem)
+    links, joints = _by_name(robot, "link"), _by_name(robot, "joint")
+    above = _parent_joints(links, joints)
+    places: dict[str, Place] = {}
+    waiting = [name for name in links if name not in above]
+    if len(waiting) > 1:  # a link that nothing joins may be an unused `world`
+        parents = {joint.text("parent", "link") for joint in above.values()}
+        waiting = [name for name in waiting if name in parents or len(links[name].element)]
+    if len(waiting) > 1:
+        raise UserError(f"no joint connects the links '{waiting[0]}' and '{waiting[1]}'")
+    while waiting:
+        name = waiting.pop()
+        parent, hinge, place = None, None, Place()
+        if joint := above.get(name):
+            parent = joint.text("parent", "link")
+            place = places[parent].after(joint.place())
+            hinge = _hinge(source, joint, place)
+        places[name], source.frames[name] = place, place.rotation
+        source.skeleton[name] = _link(links[name], parent, hinge, place)
+        waiting += [child for child, j in above.items() if j.text("parent", "link") == name][::-1]
+    for name in sorted(above.keys() - places.keys()):
+        raise UserError(f"{above[name].owner} is in a closed chain, which cannot be imported")
+    _add_shapes(source, robot, {name: links[name] for name in places}, places, path)
+    return source
+
+
+def _by_name(robot: Element, tag: str) -> dict[str, Part]:
+    parts: dict[str, Part] = {}
+    for part in map(Part, robot.findall(tag)):
+        if not part.name or parts.setdefault(part.name, part) is not part:
+            raise UserError(f"every {tag} needs a name of its own, and '{part.name}' is not one")
+    if not 0 < len(parts) <= MOST_LINKS:
+        raise UserError(f"it has {len(parts)} {tag}s; from 1 to {MOST_LINKS} can be imported")
+    return parts
+
+
+def _parent_joints(links: dict[str, Part], joints: dict[str, Part]) -> dict[str, Part]:
+    above: dict[str, Part] = {}
+    for joint in joints.values():
+        parent, child = joint.text("parent", "link"), joint.text("child", "link")
+        if parent == "world":
+            links.setdefault(parent, Part(Element("link", name=parent)))
+        for name in {parent, child} - links.keys():
+            raise UserError(f"{joint.owner} names the link '{name}', which does not exist")
+        if above.setdefault(child, joint) is not joint:
+            raise UserError(
+                f"link '{child}' hangs from both '{above[child].name}' and '{joint.name}': "
+                "a closed chain cannot be imported"
+            )
+    return above
+
+
+def _hinge(source: Source, joint: Part, place: Place) -> Hinge | None:
+    kind = joint.element.get("type", "").strip().lower()
+    if kind in OTHER_JOINTS:
+        source.locked[joint.text("child", "link")] = joint.name
+    if kind in ("fixed", *OTHER_JOINTS):
+        return None
+    if kind not in ("revolute", "continuous"):
+        raise UserError(f"{joint.owner} has the unknown type '{kind}'")
+    axis = joint.numbers("axis", "xyz", "1 0 0")
+    if not axis.any():
+        raise UserError(f"{joint.owner} has an axis of length 0")
+    source.drives[joint.name] = Drive(
+        torque_nm=joint.number("limit", "effort"),
+        speed_rad_s=joint.number("limit", "velocity"),
+        friction_nm=joint.number("dynamics", "friction"),
+    )
+    if leader := joint.text("mimic", "joint"):
+        factor, offset = joint.number("mimic", "multiplier", 1), joint.number("mimic", "offset")
+        source.mimics[joint.name] = Mimic(leader, factor, offset)
+    limits = joint.number("limit", "lower"), joint.number("limit", "upper")
+    axis = place.rotation @ unit(axis)
+    return Hinge(joint.name, place.shift, axis, limits if kind == "revolute" else UNLIMITED)
+
+
+def _link(link: Part, parent: str | None, hinge: Hinge | None, place: Place) -> Link:
+    mass = link.number("inertial/mass", "value")
+    if mass < 0:
+        raise UserError(f"{link.owner} has a negative mass")
+    axes, centre = place.after(link.place("inertial/origin"))
+    inertia = np.array([[link.number("inertial/inertia", key) for key in row] for row in INERTIA])
+    return Link(parent, hinge, place.shift, mass, centre, axes @ inertia @ axes.T)
+
+
+def _add_shapes(
+    source: Source, robot: Element, links: dict[str, Part], places: dict[str, Place], path: Path
+) -> None:
+    parts = [
+        (name, Part(element, link.owner))
+        for name, link in links.items()
+        for element in link.element
+        if element.tag in ("visual", "collision")
+    ]
+    names = [part.text("geometry/mesh", "filename") for _, part in parts]
+    paths = files.find_all(filter(None, names), path)
+    source.files |= set(paths.values())
+    load, robot_m, rescaled = functools.cache(meshes.load), span_m(source.skeleton), {}
+    grey = " ".join(map(str, GREY))
+    colours = {m.get("name"): m for m in robot.iter("material") if m.find("color") is not None}
+    for (link, part), name in zip(parts, names, strict=True):
+        scale = part.numbers("geometry/mesh", "scale", "1 1 1")
+        mesh = load(paths[name]) if name else _primitive(part)
+        if mesh is None:
+            continue
+        if name and meshes.in_millimetres(mesh, scale, robot_m):
+            scale, rescaled[paths[name].name] = scale / 1000, True
+        colour = part.element.find("material[color]")
+        if colour is None:
+            colour = colours.get(part.text("material", "name"), Element("material"))
+        rgba = tuple(Part(colour, part.owner).numbers("color", "rgba", grey).clip(0, 1))
+        mesh = meshes.placed(mesh, places[link].after(part.place()), scale)
+        source.shapes.setdefault(link, []).append(Shape(mesh, part.element.tag == "visual", rgba))
+    source.note("Meshes taken to be in millimetres", list(rescaled))
+
+
+def _primitive(part: Part) -> meshes.Trimesh | None:
+    for kind in ("box", "sphere", "cylinder", "capsule"):
+        tag = f"geometry/{kind}"
+        if part.element.find(tag) is not None:
+            size = np.array([2 * part.number(tag, "radius"), part.number(tag, "length")])
+            size = part.numbers(tag, "size", "0 0 0") if kind == "box" else size
+            return meshes.primitive(kind, np.maximum(size / 2, 1e-5))
+    return None
