@@ -28,7 +28,7 @@ from biped_runtime.interface import Array
 from biped_runtime.models.body import Body, miswired_body
 from biped_runtime.models.builder import Builder
 from mjx_biped.evaluation import walking_test
-from mjx_biped.evaluation.simulator import Frame, simulator_for
+from mjx_biped.evaluation.simulator import Frame, robot_of, simulator_for
 from mjx_biped.evaluation.verdict import verdict
 
 # The IMU's driver gives a real chip half a second to start. A model needs none.
@@ -135,7 +135,8 @@ def judge(policy: Policy, episodes: int, pushed_episodes: int) -> Dict[str, Any]
     """The walking test's verdict. Each round of its commands is on another build."""
     controller = WholeStack(policy, builds=episodes)
     trial = walking_test.run(policy, episodes, pushed_episodes, controller=controller)
-    return verdict(walking_test.NAME, walking_test.LIMITS, walking_test.measure(trial))
+    measures, size = walking_test.measure(trial), robot_of(policy).size
+    return verdict(walking_test.NAME, walking_test.LIMITS, measures, size)
 
 
 def report_walking_test(policy: Policy, terminal: Terminal) -> None:

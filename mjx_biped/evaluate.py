@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mjx_biped import cli, machine
 from mjx_biped.errors import UserError
+from mjx_biped.settings.presets import FOR_THE_ROBOT
 
 MOST_EPISODES = 200
 
@@ -18,17 +19,19 @@ def main() -> int:
     add("--episodes", type=cli.whole(1, MOST_EPISODES), metavar="N", help="for each command")
     add("--seed", type=cli.whole(0, 2**31 - 1), metavar="N", help="draws other robots")
     add("--robot", metavar="FILE", help="judge on this robot, not the one that it trained on")
+    add("--rough", action="store_true", help="judge a walk policy on uneven ground too")
     add("--backend", choices=("cpu", "mjx"), default="cpu", help="the thesis score's physics")
     options = parser.parse_args()
     machine.prepare(cpu_only=True)
-    from mjx_biped.evaluation import margins, tables, thesis_score, walking_test
+    from mjx_biped.evaluation import margins, tables, thesis_score
     from mjx_biped.evaluation.judges import judge_for
     from mjx_biped.evaluation.policies import open_policy
 
     policy = open_policy(options.policy, options.robot)
-    judge = judge_for(policy.about["task"])
-    if options.margins and judge is not walking_test:
-        raise UserError("--margins is for policies that take the walking test")
+    judge = judge_for("rough" if options.rough else policy.about["task"])
+    for name in ("margins", "rough"):
+        if getattr(options, name) and policy.about["task"] not in FOR_THE_ROBOT:
+            raise UserError(f"--{name} is for policies that take the walking test")
     seed = judge.TEST_SEED if options.seed is None else options.seed
     episodes = options.episodes or judge.EPISODES
     if options.backend == "cpu":
@@ -36,7 +39,7 @@ def main() -> int:
     elif judge is thesis_score:
         verdict = thesis_score.judge(policy, episodes, seed, options.backend)
     else:
-        raise UserError("--backend is for the thesis score; the walking test is always C MuJoCo's")
+        raise UserError("--backend is for the thesis score; other tests are always C MuJoCo's")
     if options.margins:
         verdict["margins"] = margins.find(policy, seed)
 
@@ -45,6 +48,7 @@ def main() -> int:
     else:
         console = cli.console()
         tables.print_figures(console, verdict)
+        tables.print_grounds(console, verdict)
         if options.margins:
             tables.print_margins(console, verdict["margins"])
         tables.print_limits(console, judge.LIMITS, verdict)

@@ -17,6 +17,16 @@ def seconds(text: str) -> float:
     return float(text)
 
 
+def ground(text: str) -> tuple[str, float]:
+    kind, _, amount = text.partition(":")
+    most = {"bumps": 200, "slopes": 45, "steps": 200}
+    if kind not in most or not 0 <= float(amount or -1) <= most[kind]:
+        raise argparse.ArgumentTypeError(
+            "should be bumps:MM or steps:MM, up to 200, or slopes:DEGREES, up to 45"
+        )
+    return kind, float(amount)
+
+
 def parse() -> argparse.Namespace:
     parser = cli.Parser("play", __doc__)
     add = parser.add_argument
@@ -35,6 +45,12 @@ def parse() -> argparse.Namespace:
         help="m/s forward, m/s left, rad/s left; default: a tour in a video, else standing",
     )
     add("--seed", type=cli.whole(0, 2**31 - 1), default=0, metavar="N", help="draws other robots")
+    add(
+        "--ground",
+        type=ground,
+        metavar="KIND:X",
+        help="such as bumps:8 or steps:12 in mm, or slopes:5 in degrees; for rough, bumps",
+    )
     add("--robot", metavar="FILE", help="play on this robot, not the one that it trained on")
     options = parser.parse_args()
     if video := options.video:
@@ -71,11 +87,11 @@ def main() -> int:
     policy = open_policy(path, options.robot)
     given = [commands.checked(policy.interface, options.command)] if options.command else []
     print(f"Policy: {path}", flush=True)
-    stage = Stage(policy, options.seed)
+    stage = Stage(policy, options.seed, options.ground)
     if options.video:
         from mjx_biped.viewing import video
 
-        tour = given or commands.tour(policy.interface)
+        tour = given or commands.tour(policy.interface, stage.size)
         video.write(stage, tour, options.seconds or VIDEO_S, options.video)
         print(f"Wrote {options.video} ({options.video.stat().st_size / 1000:,.0f} kB)")
     else:

@@ -15,6 +15,7 @@ from rich.console import Console
 from mjx_biped import cli, machine, run_folder
 from mjx_biped.errors import UserError
 from mjx_biped.search import sweep_file
+from mjx_biped.settings.presets import FOR_THE_ROBOT
 
 if TYPE_CHECKING:
     from mjx_biped.search.ledger import Ledger
@@ -116,7 +117,7 @@ def _conclude(console: Console, ledger: "Ledger") -> int:
     )
     retrain = cli.command_line("train", "--config", best / run_folder.CONFIG)
     console.print(f"Train with its settings:\n  {retrain}")
-    if policy.passed and policy.about["task"] == "walk":
+    if policy.passed and policy.about["task"] in FOR_THE_ROBOT:
         console.print(f"Make it the robot's policy:\n  {cli.command_line('export', best)}")
     return 0
 

@@ -12,7 +12,7 @@ from rich.console import Console
 
 from mjx_biped import cli, machine, run_folder
 from mjx_biped.errors import UserError
-from mjx_biped.settings import flags
+from mjx_biped.settings import flags, presets
 from mjx_biped.settings.config import Config, read_layer, resolve
 
 
@@ -86,7 +86,7 @@ def _print_verdict(console: Console, folder: Path, config: Config, summary: dict
     if not summary["verdict"]["passed"]:
         again = "--config", folder / run_folder.CONFIG, "--init-from", folder, "--minutes", 10
         console.print(f"Next, train it further:\n  {cli.command_line('train', *again)}")
-    elif config.task == "walk":
+    elif config.task in presets.FOR_THE_ROBOT:
         console.print(f"Next, make it the robot's policy:\n  {cli.command_line('export', folder)}")
     else:
         console.print(f"Next, plot the run:\n  {cli.command_line('report', folder)}")

@@ -21,10 +21,18 @@ def advance(loop, knobs, carry, memory, iterations):
 
 
 @pytest.mark.parametrize(
-    ("algo", "task"), [("d4pg", "walk"), ("ddpg", "flat"), ("sac", "flat"), ("mpo", "walk")]
+    ("algo", "task", "network"),
+    [
+        ("d4pg", "walk", "mlp"),
+        ("ddpg", "flat", "cnn"),
+        ("sac", "commands", "lstm"),
+        ("mpo", "rough", "cnn"),
+    ],
 )
-def test_the_exported_policy_matches_flax_over_whole_episodes(algo, task, tmp_path):
-    settings = config({"algo": algo, "task": task, "agent.actor_layers": [32, 32]})
+def test_the_exported_policy_matches_flax_over_whole_episodes(algo, task, network, tmp_path):
+    settings = config(
+        {"algo": algo, "task": task, "network": network, "agent.actor_layers": [32, 32]}
+    )
     loop = Loop(settings)
     knobs, env = loop.knobs(settings), loop.env
     carry, _, metrics = advance(loop, knobs, *loop.init(knobs, 0), 300)
@@ -36,7 +44,7 @@ def test_the_exported_policy_matches_flax_over_whole_episodes(algo, task, tmp_pa
     def step(state, key):
         seen = Observation(state.memory.history, state.context, env.privileged(knobs.world, state))
         seen = observation.normalize(seen, carry.moments.mean, scale)
-        action = loop.algorithm.act(loop._now(knobs), carry.learner, seen, jnp.zeros((8, 12)))
+        action = loop.algorithm.act(loop.now(knobs), carry.learner, seen, jnp.zeros((8, 12)))
         targets = io.act(jnp, env.interface, state.memory, action)[1]
         given = readings(state.body) | {"command": state.command}
         return env.step(knobs.world, state, action, key)[0], (state.age, given, action, targets)

@@ -108,3 +108,14 @@ def test_a_mistake_is_one_line_and_leaves_no_folder(tmp_path):
     assert_refused(run("train", "--learning-rte", 1, cwd=tmp_path), "--learning-rate")
     assert_refused(run("train", "--replay-size", "1e11", cwd=tmp_path), "GB", "--replay-size")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_robot_four_times_the_size_moves_at_the_same_froude_number():
+    stock, large = (resolve({"task": "rough", "robot": {"size": x}}) for x in (1, 4))
+    assert large.actions.gait_period_s == 2 * stock.actions.gait_period_s
+    assert large.commands.forward_m_s[1] == 2 * stock.commands.forward_m_s[1]
+    assert large.commands.turn_rad_s[1] == stock.commands.turn_rad_s[1] / 2
+    assert large.terrain.bump_m == 4 * stock.terrain.bump_m
+    assert large.terrain.slope_deg == stock.terrain.slope_deg
+    own = resolve({"robot": {"size": 4}}, {"actions": {"gait_period_s": 0.5}})
+    assert (own.actions.gait_period_s, own.terrain.levels) == (0.5, 0)

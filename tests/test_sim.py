@@ -15,7 +15,7 @@ from mjx_biped.settings.task import Randomization
 from mjx_biped.sim import servo
 from mjx_biped.sim.contacts import Contacts
 from mjx_biped.sim.model import build_model
-from mjx_biped.sim.physics import Motion
+from mjx_biped.sim.physics import Inputs, Motion
 from mjx_biped.sim.plant import Plant, Setup, readings
 
 
@@ -98,9 +98,11 @@ def test_the_servos_electronics_and_play():
     assert drive([1], zero_offset=0.02) == [1.02, 1.02]
 
 
-def plant_for(backend, robots=8):
-    settings = config()
-    setup = Setup(robots, 50, 2, 0.045, backend, solver_iterations=settings.env.solver_iterations)
+def plant_for(backend, robots=8, contacts=Contacts(), layer=()):
+    settings = config(dict(layer))
+    setup = Setup(
+        robots, 50, 2, 0.045, backend, contacts, solver_iterations=settings.env.solver_iterations
+    )
     plant = Plant(settings.robot, setup)
     pool = plant.draw(settings.randomization, robots, 5)
     loaded = plant.load(pool)
@@ -119,7 +121,8 @@ def test_the_batch_matches_a_plain_mujoco_loop_on_each_drawn_model():
     plant, pool, bodies, _ = plant_for("cpu", 3)
     setpoints = np.float32(np.random.default_rng(0).normal(0, 0.2, (3, 2, 12)))
     draws, motion = jnp.array([2, 0, 2]), Motion(bodies.qpos, bodies.qvel, bodies.warmstart)
-    outcome = plant.physics.finish(*plant.physics.start({}, draws, motion, setpoints))
+    inputs = Inputs(setpoints, np.float32(np.diag([1, 2, 3])), np.zeros((3, 0, 7), np.float32))
+    outcome = plant.physics.finish(*plant.physics.start({}, draws, motion, inputs))
     for robot, draw in enumerate(draws):
         model = copy.copy(plant.model)
         data = mujoco.MjData(model)
@@ -127,6 +130,7 @@ def test_the_batch_matches_a_plain_mujoco_loop_on_each_drawn_model():
             getattr(model, name)[:] = rows[draw]
         mujoco.mj_setConst(model, data)
         data.qpos = bodies.qpos[robot]
+        data.body("torso").xfrc_applied[:3] = inputs.force[robot]
         for data.ctrl in setpoints[robot]:
             mujoco.mj_step(model, data)
         assert np.allclose(outcome.motion.qvel[robot], data.qvel, atol=1e-5)

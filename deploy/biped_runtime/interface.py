@@ -19,6 +19,9 @@ READING_SIZES: Dict[str, Optional[int]] = {
     "torso_position": 3,
     "torso_quaternion": 4,
     "torso_velocity": 3,
+    "foot_contacts": 2,
+    "foot_forces": 6,
+    "foot_zmp": 4,
 }
 STANDING_BELOW = 1e-3  # a command with no larger component means "stand"
 
@@ -37,6 +40,7 @@ class Interface(NamedTuple):
     command_low: Array  # (3,): the commands that training covered
     command_high: Array
     stride_poses: Array  # (3, joints): what the clock adds at footfall, for a unit of each command
+    steering: Tuple[float, ...] = ()  # (gain, fastest turn), if commands are in the world's frame
 
 
 class Memory(NamedTuple):
@@ -83,6 +87,9 @@ def observe(
     The context is the command, the stride, the clock's sine and cosine, then the trend: it
     shows a slow turn or lean that the sway within a few frames hides.
     """
+    command = _clip(xp, readings["command"], interface.command_low, interface.command_high)
+    if interface.steering:
+        readings, command = _steer(xp, interface, readings, command)
     parts = [readings[name] for name in interface.inputs] + [memory.action]
     frame = xp.concatenate(parts, axis=-1)
     newest, fresh = frame[..., None, :], memory.fresh[..., None]
@@ -91,7 +98,6 @@ def observe(
     trend = memory.trend + (frame - memory.trend) / interface.gait_ticks
     trend = xp.where(fresh, frame, trend)
 
-    command = _clip(xp, readings["command"], interface.command_low, interface.command_high)
     # No leg jumps when the command changes: the stride follows it only as the legs pass each
     # other, and the clock rests only with both feet down and side by side.
     step_ticks = interface.gait_ticks // 2
@@ -119,6 +125,33 @@ def act(xp: Any, interface: Interface, memory: Memory, action: Array) -> Tuple[M
         + xp.cos(_angle(xp, interface, memory.tick)) * (memory.stride @ interface.stride_poses)
     )
     return memory._replace(action=action), _clip(xp, targets, interface.lower, interface.upper)
+
+
+def _steer(
+    xp: Any, interface: Interface, readings: Mapping[str, Array], command: Array
+) -> Tuple[Mapping[str, Array], Array]:
+    """Turns a velocity in the world into a speed ahead and a turn towards it.
+
+    The readings lose their heading, so that the network meets every direction as the same one.
+    """
+    w, x, y, z = (readings["torso_quaternion"][..., i] for i in range(4))
+    yaw = 2 * xp.arctan2(z, w)
+    c, s = xp.cos(yaw / 2), xp.sin(yaw / 2)
+    tilt = xp.stack([c * w + s * z, c * x + s * y, c * y - s * x, 0 * z], axis=-1)
+
+    def ahead_and_left(vector: Array) -> Tuple[Array, Array]:
+        c, s = xp.cos(yaw), xp.sin(yaw)
+        return c * vector[..., 0] + s * vector[..., 1], c * vector[..., 1] - s * vector[..., 0]
+
+    turned = dict(readings, torso_quaternion=tilt)
+    if "torso_velocity" in interface.inputs:
+        velocity = readings["torso_velocity"]
+        turned["torso_velocity"] = xp.stack([*ahead_and_left(velocity), velocity[..., 2]], axis=-1)
+    (gain, fastest), (ahead, left) = interface.steering, ahead_and_left(command)
+    turn = _clip(xp, gain * xp.arctan2(left, ahead), -fastest, fastest)
+    turn *= xp.hypot(ahead, left) > STANDING_BELOW
+    speed = _clip(xp, ahead, 0, interface.command_high[0])
+    return turned, xp.stack([speed, 0 * speed, turn], axis=-1)
 
 
 def _angle(xp: Any, interface: Interface, tick: Array) -> Array:

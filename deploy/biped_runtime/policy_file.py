@@ -7,12 +7,14 @@ from typing import Any, Dict, Tuple
 import numpy as np
 
 from biped_runtime.interface import Interface, context_size, frame_size
-from biped_runtime.network import Network
+from biped_runtime.network import ENCODERS, Layers, Network, forward
 
 FORMAT = "mjx-biped policy"
 VERSION = 1
-_LAYOUT = Interface._fields[:3]  # stored in the JSON header; the other fields are arrays
-_NORMALIZATION = Network._fields[:-1]
+# Stored in the JSON header; the interface's other fields are arrays.
+_LAYOUT = ("inputs", "history", "gait_ticks", "steering")
+_NORMALIZATION = Network._fields[:4]
+_PREFIXES = {"layers": "", "encoder": "encoder_"}
 
 
 class PolicyError(ValueError):
@@ -22,11 +24,13 @@ class PolicyError(ValueError):
 def write(path: Any, about: Dict[str, Any], interface: Interface, network: Network) -> None:
     """Replaces `path` in one step, so that a crash never leaves half a file."""
     fields = interface._asdict()
-    header = dict(about, format=FORMAT, version=VERSION, layers=len(network.layers))
+    header = dict(about, format=FORMAT, version=VERSION, network=network.kind)
     header.update((name, fields.pop(name)) for name in _LAYOUT)
     fields.update((name, getattr(network, name)) for name in _NORMALIZATION)
-    for index, layer in enumerate(network.layers):
-        fields[f"weights_{index}"], fields[f"biases_{index}"] = layer
+    for part, prefix in _PREFIXES.items():
+        header[part] = len(getattr(network, part))
+        for index, layer in enumerate(getattr(network, part)):
+            fields[f"{prefix}weights_{index}"], fields[f"{prefix}biases_{index}"] = layer
     arrays: Dict[str, Any] = {name: np.asarray(x, np.float32) for name, x in fields.items()}
     partial = f"{path}.partial"
     with open(partial, "wb") as file:
@@ -71,19 +75,20 @@ def read(path: Any) -> Tuple[Dict[str, Any], Interface, Network]:
 def _unpack(
     header: Dict[str, Any], arrays: Dict[str, Any]
 ) -> Tuple[Dict[str, Any], Interface, Network]:
-    inputs, history, gait_ticks = (header.pop(name) for name in _LAYOUT)
-    rest = (arrays[name] for name in Interface._fields[len(_LAYOUT) :])
-    interface = Interface(tuple(inputs), int(history), int(gait_ticks), *rest)
-    layers = tuple(
-        (arrays[f"weights_{i}"], arrays[f"biases_{i}"]) for i in range(header.pop("layers"))
+    inputs, history, gait_ticks, steering = (header.pop(name) for name in _LAYOUT)
+    rest = [arrays[name] for name in Interface._fields if name not in _LAYOUT]
+    interface = Interface._make(
+        [tuple(inputs), int(history), int(gait_ticks), *rest, tuple(map(float, steering))]
     )
-    network = Network._make([arrays[name] for name in _NORMALIZATION] + [layers])
+    layers, encoder = (_layers(arrays, prefix, header.pop(x)) for x, prefix in _PREFIXES.items())
+    kind = header.pop("network")
+    network = Network._make([arrays[name] for name in _NORMALIZATION] + [layers, kind, encoder])
 
     joints = len(header["joint_names"])
     frame, context = frame_size(interface), context_size(interface)
-    widths = [interface.history * frame + context] + [len(biases) for _, biases in layers]
+    actions = len(interface.action_matrix)
     shapes: Dict[str, Tuple[int, ...]] = {
-        "action_matrix": (widths[-1], joints),
+        "action_matrix": (actions, joints),
         "swing_poses": (2, joints),
         "stride_poses": (3, joints),
     }
@@ -91,11 +96,31 @@ def _unpack(
     shapes.update(dict.fromkeys(("command_low", "command_high"), (3,)))
     shapes.update(dict.fromkeys(("frame_mean", "frame_scale"), (frame,)))
     shapes.update(dict.fromkeys(("context_mean", "context_scale"), (context,)))
-    for i in range(len(layers)):
-        shapes[f"weights_{i}"], shapes[f"biases_{i}"] = (widths[i], widths[i + 1]), (widths[i + 1],)
-    for name, shape in shapes.items():
-        if arrays[name].shape != shape or not np.isfinite(arrays[name]).all():
+    for name, array in arrays.items():
+        shape = shapes.get(name, array.shape)
+        if array.shape != shape or not np.isfinite(array).all():
             raise ValueError(f"{name} should be finite and of shape {shape}")
+    if kind != "mlp" and kind not in ENCODERS:
+        raise ValueError(f"'{kind}' is not a kind of network")
+    if _outputs(network, np.zeros((interface.history, frame)), np.zeros(context)) != (actions,):
+        raise ValueError("its layers do not fit its inputs, its actions or each other")
     if not (header["control_hz"] > 0 and interface.gait_ticks >= 4 and header["robot"]["name"]):
         raise ValueError("its rate, gait clock or robot is not valid")
     return header, interface, network
+
+
+def _layers(arrays: Dict[str, Any], prefix: str, count: int) -> Layers:
+    layers = tuple(
+        (arrays[f"{prefix}weights_{i}"], arrays[f"{prefix}biases_{i}"]) for i in range(count)
+    )
+    for i, (weights, biases) in enumerate(layers):
+        if weights.ndim != 2 or weights.shape[1:] != biases.shape:
+            raise ValueError(f"{prefix}weights_{i} and {prefix}biases_{i} differ in shape")
+    return layers
+
+
+def _outputs(network: Network, history: Any, context: Any) -> Tuple[int, ...]:
+    try:
+        return tuple(forward(network, history, context).shape)
+    except (ValueError, IndexError):
+        return ()

@@ -23,6 +23,7 @@ TIMINGS: dict[str, tuple[str, Callable[[Jobs, Survey], Iterator[Figure]]]] = {
     "startup": ("Start-up", commands.startup),
     "loop": ("The whole loop on walk", timings.loop),
     "simulation": ("Simulation of walk", timings.simulation),
+    "tasks": ("Tasks and networks", timings.tasks),
     "updates": ("One update of critic and actor", timings.updates),
     "checkpoint": ("Checkpoints", timings.checkpoint),
     "commands": ("Commands", commands.commands),

@@ -14,7 +14,6 @@ import numpy as np
 from experiments.bench import worker
 from mjx_biped import machine
 from mjx_biped.agents import replay
-from mjx_biped.agents.core import Now
 from mjx_biped.settings.base import Table
 from mjx_biped.settings.config import Config, resolve
 from mjx_biped.training import checkpoints, hardware, summary
@@ -68,7 +67,7 @@ def update(settings: Table, sizes: list[int]) -> None:
     """One update of the critic and the actor, on a batch of random numbers of each size."""
     run = Run(resolve(settings, {"backend": "cpu"}), time.time())  # no physics is compiled
     loop, agent, rng = run.loop, run.knobs.agent, np.random.default_rng(0)
-    now = Now(agent, len(loop.env.anatomy.joints), *loop.env.reward_range(run.knobs.world))
+    now = loop.now(run.knobs)
     memory, key = loop.init.eval_shape(run.knobs, 0)[1], jax.random.PRNGKey(0)
 
     @jax.jit

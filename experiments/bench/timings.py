@@ -9,6 +9,10 @@ from experiments.bench.jobs import Jobs, Outcome
 
 Survey = dict[str, Any]  # from `probes.survey`
 GROWTH = 10
+TASKS_AND_NETWORKS = [
+    *itertools.product(("walk", "randomized"), ("mlp", "lstm", "cnn")),
+    *itertools.product(("rough", "flat", "commands"), ("mlp",)),
+]
 ENGINES = {"cpu": "mujoco.batch", "mjx": "mjx.step", "warp": "mjx.step on Warp"}
 
 
@@ -64,6 +68,20 @@ def loop(jobs: Jobs, survey: Survey) -> Iterator[Figure]:
     yield other
     small, large = (other, usual) if survey["accelerated"] else (usual, other)
     yield _growth("Ten times the replay", small, large, 1)
+
+
+def tasks(jobs: Jobs, survey: Survey) -> Iterator[Figure]:
+    for task, network in TASKS_AND_NETWORKS:
+        outcome = jobs.call("probes.loop", {"task": task, "network": network})
+        yield _figure(f"{task}, {network}: the whole loop", outcome, "steps_per_s", "steps/s")
+    for backend in dict.fromkeys((survey["backend"], "mjx")):
+        rates = {}
+        for task in ("walk", "rough"):
+            outcome = jobs.call("simulation.compare", backend, survey["num_envs"], task)
+            yield (figure := _figure(f"{task}, {backend}: our step", outcome, "ours", "steps/s"))
+            rates[task] = figure.value
+        cost = rates["walk"] and rates["rough"] and rates["walk"] / rates["rough"]
+        yield Figure(f"{backend}: a rough step ÷ a level one", cost, "×", target=Target(2))
 
 
 def _growth(name: str, small: Figure, large: Figure, robots_factor: int) -> Figure:

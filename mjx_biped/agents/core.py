@@ -9,12 +9,15 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from mjx_biped.agents.networks import Actor
 from mjx_biped.agents.observation import Observation
 from mjx_biped.agents.replay import Batch
 from mjx_biped.pytrees import trace_settings
 from mjx_biped.settings.learning import Agent
 
-trace_settings(Agent, ("actor_layers", "critic_layers", "atoms", "n_step", "action_samples"))
+trace_settings(
+    Agent, ("actor_layers", "encoder_width", "critic_layers", "atoms", "n_step", "action_samples")
+)
 Metrics = dict[str, Array]
 
 
@@ -39,6 +42,13 @@ class Now(NamedTuple):
     highest_reward: Any
     progress: Any = 0.0  # from 0 to 1
     learning: Any = True  # false while replay warms up
+    network: str = "mlp"
+
+    def actor(self, stochastic: bool = False) -> Any:
+        sizes = self.settings
+        return Actor(
+            sizes.actor_layers, self.actions, stochastic, self.network, sizes.encoder_width
+        )
 
     @property
     def return_range(self) -> tuple[Array, Array]:

@@ -8,7 +8,6 @@ from jax import Array
 
 from mjx_biped.agents import core
 from mjx_biped.agents.core import Learner, Net, Now
-from mjx_biped.agents.networks import Actor
 from mjx_biped.agents.observation import Observation
 
 LOG_SPREAD_RANGE = (-5.0, 0.5)
@@ -36,17 +35,13 @@ class Gaussian(NamedTuple):
         return (jnp.expm1(2 * log_ratio) + shift * shift) / 2 - log_ratio
 
 
-def _actor(now: Now) -> Any:
-    return Actor(now.settings.actor_layers, now.actions, stochastic=True)
-
-
 def new_actor(now: Now, observation: Observation, key: Array) -> Net:
-    return core.new_net(_actor(now).init(key, observation))
+    return core.new_net(now.actor(stochastic=True).init(key, observation))
 
 
 def policy(now: Now, params: Any, observation: Observation) -> Gaussian:
     """An output of zero is a spread of `noise_start`."""
-    mean, raw = _actor(now).apply(params, observation)
+    mean, raw = now.actor(stochastic=True).apply(params, observation)
     low, high = LOG_SPREAD_RANGE
     start = jnp.clip((jnp.log(now.settings.noise_start) - low) / (high - low), 0.01, 0.99)
     return Gaussian(mean, low + (high - low) * jax.nn.sigmoid(raw + jax.scipy.special.logit(start)))

@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 from biped_runtime import Policy
 from mjx_biped.errors import unknown
-from mjx_biped.evaluation import thesis_score, walking_test
+from mjx_biped.evaluation import rough_test, survival, thesis_score, walking_test
 from mjx_biped.evaluation.simulator import Rig
 from mjx_biped.evaluation.verdict import Limit, Measures
 from mjx_biped.settings.task import Randomization
@@ -23,7 +23,13 @@ class Judge(Protocol):
     def judge(self, policy: Policy, episodes: int = ..., seed: int = ...) -> dict[str, Any]: ...
 
 
-JUDGES: dict[str, Judge] = {"walk": walking_test, "flat": thesis_score}
+JUDGES: dict[str, Judge] = {
+    "walk": walking_test,
+    "rough": rough_test,
+    "flat": thesis_score,
+    "randomized": survival.RANDOMIZED,
+    "commands": survival.COMMANDS,
+}
 
 
 def judge_for(task: str) -> Judge:

@@ -17,6 +17,7 @@ from mjx_biped.settings.task import Randomization
 from mjx_biped.sim.contacts import Contacts
 from mjx_biped.sim.draws import Pool
 from mjx_biped.sim.plant import Body, Plant, Setup, readings
+from mjx_biped.sim.soles import Loads
 from mjx_biped.tasks import gait, rewards
 from mjx_biped.tasks.gait import Gait, Step
 
@@ -74,42 +75,56 @@ class Simulator:
         self._reward = rewards.published(task)
         self._stand, self._advance = jax.jit(self._standing), jax.jit(self._stepped)
 
-    def reset(self, ranges: Randomization, seed: int) -> None:
-        """Draws new robots, standing in their home pose. `pool` has their figures."""
+    def reset(self, ranges: Randomization, seed: int, plots: Array = 0) -> None:
+        """Draws new robots, standing in their home pose on `plots`. `pool` has their figures."""
         self.pool = self.plant.draw(ranges, self.robots, seed)
         cpu = jax.devices("cpu")[0]
         self._pool = jax.device_put(self.plant.load(self.pool), cpu)
-        self._state = self._stand(self._pool, seed)
+        self._state = self._stand(self._pool, seed, np.full(self.robots, plots, np.int32))
+
+    @property
+    def ground(self) -> np.ndarray:
+        """The poses of the bodies that carry uneven ground: (robots, bodies, 7)."""
+        footing = self._state[0].footing
+        return np.asarray(footing.poses) if footing else np.zeros((self.robots, 0, 7))
 
     def readings(self) -> dict[str, np.ndarray]:
         """All that `Policy.step` can take but the command, and the raw `accelerometer`."""
         body = self._state[0]
         return readings(jax.tree.map(np.asarray, body._replace(pipeline=None, warmstart=None)))
 
-    def step(self, targets: Array, command: Array = 0.0, push: Array = 0.0) -> Frame:
-        """`push` is added to each robot's horizontal velocity; `command` is only for scoring."""
-        columns = (targets, len(self.anatomy.joints)), (command, 3), (push, 2)
+    def step(
+        self, targets: Array, command: Array = 0.0, push: Array = 0.0, force: Array = 0.0
+    ) -> Frame:
+        """`push` and `force` are as in `Plant.start`; `command` is only for scoring."""
+        columns = (targets, len(self.anatomy.joints)), (command, 3), (push, 2), (force, 3)
         rows = [np.broadcast_to(np.float32(x), (self.robots, size)) for x, size in columns]
         self._state, frame = self._advance(self._pool, self._state, *rows)
         return Frame(*map(np.asarray, frame))
 
-    def record(self, controller: Controller, commands: Array, pushes: Array) -> Frame:
+    def record(
+        self, controller: Controller, commands: Array, pushes: Array, forces: Array = None
+    ) -> Frame:
         """Runs as many steps as `pushes` has rows, or until every robot has fallen."""
         controller.reset()
         frames: list[Frame] = []
-        for push in pushes:
+        for push, force in zip(
+            pushes, np.zeros(len(pushes)) if forces is None else forces, strict=True
+        ):
             if frames and frames[-1].fallen.all():
                 frames.append(frames[-1])
                 continue
             targets = controller.step(self.readings() | {"command": commands})
-            frames.append(self.step(targets, commands, push))
+            frames.append(self.step(targets, commands, push, force))
         return Frame(*map(np.stack, zip(*frames, strict=True)))
 
-    def _standing(self, pool: Pool, seed: Array) -> tuple[Body, Gait, Array]:
+    def _standing(self, pool: Pool, seed: Array, plots: Array) -> tuple[Body, Gait, Array]:
         joints_key, key = jax.random.split(jax.random.PRNGKey(seed))
         shape = (self.robots, len(self.anatomy.joints))
         errors = START_NOISE_RAD * jax.random.uniform(joints_key, shape, minval=-1)
-        bodies = jax.vmap(self.plant.stand, (None, 0, 0))(pool, jnp.arange(self.robots), errors)
+        places = jax.random.uniform(jax.random.fold_in(joints_key, 1), (self.robots, 2))
+        stand = jax.vmap(functools.partial(self.plant.stand, pool))
+        bodies = stand(jnp.arange(self.robots), errors, plots, places)
         return bodies, jax.vmap(lambda body: gait.standing(self.anatomy, body, 1))(bodies), key
 
     def _stepped(
@@ -119,10 +134,11 @@ class Simulator:
         targets: Array,
         command: Array,
         push: Array,
+        force: Array,
     ) -> tuple[tuple[Body, Gait, Array], Frame]:
         before, gaits, key = state
         key, noise_key = jax.random.split(key)
-        pending = self.plant.start(pool, before, targets, push)
+        pending = self.plant.start(pool, before, targets, push, force)
         bodies, broken = self.plant.finish(pool, *pending, noise_key)
         bodies, gaits, frame = jax.vmap(self._watch)(before, bodies, gaits, command, broken)
         return (bodies, gaits, key), frame
@@ -142,6 +158,8 @@ class Simulator:
 def simulator_for(policy: Policy, robots: int, rig: Rig = Rig()) -> Simulator:
     """A compiled simulator of the policy's robot, shared with earlier calls."""
     robot = robot_of(policy).model_dump_json()
+    sensed = not set(Loads._fields).isdisjoint(policy.sensors)
+    rig = rig._replace(contacts=rig.contacts._replace(sensed=sensed))
     return _shared(robot, int(policy.control_hz), robots, rig, policy.about["task"])
 
 

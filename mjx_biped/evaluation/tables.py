@@ -17,7 +17,7 @@ def _table(*columns: str) -> Table:
 def print_limits(console: Console, limits: tuple[Limit, ...], verdict: dict[str, Any]) -> None:
     table = _table(verdict["test"].capitalize(), "Measured", "To pass", "", "Shipped row", "")
     measures = verdict["measures"]
-    for limit in limits:
+    for limit in (limit.scaled(verdict["size"]) for limit in limits):
         value = measures[limit.measure]
         cells = [limit.label, "-" if value is None else limit.form.format(value)]
         for bound, missed in ((limit.to_pass, "FAIL"), (limit.to_ship, "no")):
@@ -44,6 +44,23 @@ def print_figures(console: Console, verdict: dict[str, Any]) -> None:
         torque, share, jitter = joint["rms_torque_nm"], joint["at_limit"], joint["jitter_deg"]
         joints.add_row(name, f"{torque:.2f} N·m", f"{share:.1%}", f"{jitter:.1f}°")
     console.print(gait, "", joints, "", sep="\n")
+
+
+def print_grounds(console: Console, verdict: dict[str, Any]) -> None:
+    shown = {
+        "upright": "{:.0%}",
+        "speed_error_m_s": "{:.3f} m/s",
+        "turn_error_rad_s": "{:.3f} rad/s",
+        "followed": "{:.2f}",
+    }
+    table = _table("Ground", "Upright", "Speed error", "Turn error", "Followed")
+    for row in verdict.get("grounds", []):
+        cells = (
+            "-" if row[name] is None else form.format(row[name]) for name, form in shown.items()
+        )
+        table.add_row(row["label"], *cells)
+    if table.rows:
+        console.print(table, "", sep="\n")
 
 
 def print_margins(console: Console, margins: list[dict[str, Any]]) -> None:

@@ -12,6 +12,11 @@ class Limit(NamedTuple):
     at_least: bool = True
     to_pass: float | None = None
     to_ship: float | None = None
+    power: float = 0.0  # of the robot's size, which scales both
+
+    def scaled(self, size: float) -> "Limit":
+        to_pass, to_ship = (x and x * size**self.power for x in (self.to_pass, self.to_ship))
+        return self._replace(to_pass=to_pass, to_ship=to_ship)
 
     def met(self, measures: Measures, bound: float | None) -> bool:
         value = measures[self.measure]
@@ -20,7 +25,10 @@ class Limit(NamedTuple):
         return bool(value >= bound if self.at_least else value <= bound)
 
 
-def verdict(test: str, limits: tuple[Limit, ...], measures: Measures) -> dict[str, Any]:
+def verdict(
+    test: str, limits: tuple[Limit, ...], measures: Measures, size: float = 1.0
+) -> dict[str, Any]:
+    limits = tuple(limit.scaled(size) for limit in limits)
     failed = [limit.measure for limit in limits if not limit.met(measures, limit.to_pass)]
     return {
         "test": test,
@@ -28,4 +36,5 @@ def verdict(test: str, limits: tuple[Limit, ...], measures: Measures) -> dict[st
         "failed": failed,
         "meets_shipped_row": not failed and all(x.met(measures, x.to_ship) for x in limits),
         "measures": measures,
+        "size": size,
     }

@@ -1,4 +1,4 @@
-"""The walking test. docs/evaluation.md defines it."""
+"""The walking test. docs/evaluation.md defines it. Its figures are for the stock robot."""
 
 from typing import Any, NamedTuple
 
@@ -6,8 +6,9 @@ import numpy as np
 
 from biped_runtime import Policy
 from mjx_biped.evaluation import gait_figures
-from mjx_biped.evaluation.simulator import Controller, Frame, Rig, simulator_for
+from mjx_biped.evaluation.simulator import Controller, Frame, Rig, robot_of, simulator_for
 from mjx_biped.evaluation.verdict import Limit, Measures, verdict
+from mjx_biped.settings.scaling import LENGTH, RATE, SPEED, TIME, command_units
 from mjx_biped.settings.task import Randomization
 
 NAME = "walking test"
@@ -44,10 +45,10 @@ RANGES = Randomization(
 )
 LIMITS: tuple[Limit, ...] = (
     Limit("upright", "Upright", "{:.1%}", True, 0.95, 0.99),
-    Limit("speed_error_m_s", "Speed error", "{:.3f} m/s", False, 0.05, 0.025),
-    Limit("turn_error_rad_s", "Turn error", "{:.3f} rad/s", False, 0.15, 0.06),
+    Limit("speed_error_m_s", "Speed error", "{:.3f} m/s", False, 0.05, 0.025, SPEED),
+    Limit("turn_error_rad_s", "Turn error", "{:.3f} rad/s", False, 0.15, 0.06, RATE),
     Limit("followed", "Followed", "{:.2f}", True, 0.5, 0.75),
-    Limit("foot_lift_mm", "Foot lift", "{:.1f} mm", True, 12, 15),
+    Limit("foot_lift_mm", "Foot lift", "{:.1f} mm", True, 12, 15, LENGTH),
     Limit("upright_pushed", "Upright, pushed", "{:.1%}", True, None, 0.9),
 )
 
@@ -61,6 +62,10 @@ class Trial(NamedTuple):
     def upright(self) -> np.ndarray:
         return ~self.frames.fallen[-1]
 
+    def of(self, robots: np.ndarray) -> "Trial":
+        frames = Frame(*(x[:, robots] for x in self.frames))
+        return Trial(frames, self.commands[robots], self.pushed[robots])
+
 
 def run(
     policy: Policy,
@@ -69,23 +74,32 @@ def run(
     seed: int = TEST_SEED,
     ranges: Randomization = RANGES,
     controller: Controller | None = None,
+    rig: Rig = RIG,
+    asked: np.ndarray | None = None,
 ) -> Trial:
     """Simulates every command, `episodes` times as it is and `pushed_episodes` times pushed.
 
-    A `controller` drives the robots in the policy's place.
+    A `controller` drives the robots in the policy's place, and `asked` replaces the commands.
+    On uneven ground, each round of the commands is on the next plot.
     """
-    commands = np.tile(COMMANDS, (episodes + pushed_episodes, 1))
-    pushed = np.arange(len(commands)) >= episodes * len(COMMANDS)
-    simulator = simulator_for(policy, len(commands))
-    simulator.reset(ranges, seed)
+    size, land = robot_of(policy).size, rig.contacts.land
+    asked = COMMANDS * command_units(size) if asked is None else asked
+    commands = np.tile(asked, (episodes + pushed_episodes, 1))
+    rounds = np.arange(len(commands)) // len(asked)
+    pushed = rounds >= episodes
+    simulator = simulator_for(policy, len(commands), rig)
+    ranges = ranges.model_copy(update={"com_shift_m": ranges.com_shift_m * size})
+    simulator.reset(ranges, seed, rounds % len(land.plots) if land else 0)
 
-    hz, rng = int(policy.control_hz), np.random.default_rng([seed, 1])
+    hz, rng = round(policy.control_hz * size**TIME), np.random.default_rng([seed, 1])
     pushes = np.zeros((SECONDS * hz, len(commands), 2))
     for robot in np.flatnonzero(pushed):
         first = rng.integers(SETTLING_S * hz, PUSH_EVERY_S * hz)  # at any point of the gait
         when = np.arange(first, len(pushes), PUSH_EVERY_S * hz)
         angle = rng.uniform(0, 2 * np.pi, len(when))
-        pushes[when, robot] = PUSH_M_S * np.column_stack([np.cos(angle), np.sin(angle)])
+        pushes[when, robot] = (
+            PUSH_M_S * size**SPEED * np.column_stack([np.cos(angle), np.sin(angle)])
+        )
     frames = simulator.record(controller or policy, commands, pushes)
     return Trial(Frame(*(x[SETTLING_S * hz :] for x in frames)), commands, pushed)
 
@@ -103,7 +117,7 @@ def measure(trial: Trial) -> Measures:
 
     error = np.abs(trial.frames.velocity.mean(0) - trial.commands)
     followed = []
-    for command in COMMANDS:
+    for command in np.unique(trial.commands, axis=0):
         errors = error[counted & (trial.commands == command).all(axis=1)]
         for i in np.flatnonzero(command):
             followed.append(1 - errors[:, i].mean() / abs(command[i]) if len(errors) else 0)
@@ -119,12 +133,13 @@ def measure(trial: Trial) -> Measures:
 def validate(policy: Policy) -> tuple[float, Measures]:
     """A short form on other seeds, and one number by which to choose among policies."""
     measures = measure(run(policy, 5, 3, VALIDATION_SEED))
-    return merit(measures), measures
+    return merit(measures, robot_of(policy).size), measures
 
 
-def merit(measures: Measures) -> float:
+def merit(measures: Measures, size: float = 1.0) -> float:
     if measures["followed"] is None:
         return -10.0
+    measures = {x.measure: (measures[x.measure] or 0) / size**x.power for x in LIMITS}
     return (
         8 * measures["upright"]
         + 1.5 * measures["upright_pushed"]
@@ -138,9 +153,9 @@ def merit(measures: Measures) -> float:
 def judge(policy: Policy, episodes: int = EPISODES, seed: int = TEST_SEED) -> dict[str, Any]:
     trial = run(policy, episodes, episodes, seed)
     simulator = simulator_for(policy, len(trial.commands))
-    forward = trial.upright & ~trial.pushed & (trial.commands == COMMANDS[0]).all(axis=1)
+    forward = trial.upright & ~trial.pushed & (trial.commands == trial.commands[0]).all(axis=1)
     calm = trial.upright & ~trial.pushed
-    return verdict(NAME, LIMITS, measure(trial)) | {
+    return verdict(NAME, LIMITS, measure(trial), robot_of(policy).size) | {
         "episodes": episodes,
         "seed": seed,
         **gait_figures.describe(simulator, trial.frames, forward, calm),

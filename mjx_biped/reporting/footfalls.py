@@ -12,10 +12,11 @@ from biped_runtime import Policy, PolicyError
 from mjx_biped import run_folder
 from mjx_biped.errors import UserError
 from mjx_biped.evaluation.judges import judge_for
-from mjx_biped.evaluation.simulator import simulator_for
+from mjx_biped.evaluation.simulator import robot_of, simulator_for
 from mjx_biped.reporting import plots
 from mjx_biped.reporting.page import Section
 from mjx_biped.reporting.runs import Group
+from mjx_biped.settings.scaling import command_units
 
 FORWARD = (0.2, 0, 0)  # or the nearest command that the policy knows
 SECONDS = 4
@@ -63,7 +64,11 @@ def _draw(ax: Axes, policy: Policy) -> str:
     judge = judge_for(policy.about["task"])
     simulator = simulator_for(policy, 1, judge.RIG)
     simulator.reset(judge.RANGES, judge.TEST_SEED)
-    command = np.clip(FORWARD, policy.interface.command_low, policy.interface.command_high)
+    command = np.clip(
+        np.multiply(FORWARD, command_units(robot_of(policy).size)),
+        policy.interface.command_low,
+        policy.interface.command_high,
+    )
     frames = simulator.record(policy, command, np.zeros(round(SECONDS / simulator.dt_s)))
     upright = ~frames.fallen[:, 0]
     for foot, colour in enumerate(plots.palette(2)):

@@ -10,11 +10,14 @@ from mjx_biped.reporting.runs import Group, Run
 
 
 def verdicts(task: str, groups: Sequence[Group]) -> Table:
-    limits = judge_for(task).LIMITS
+    sizes = {group.settings.get("robot.size", 1) for group in groups}
+    limits = [limit.scaled(max(sizes)) for limit in judge_for(task).LIMITS]
     columns = ["Group", "Run", "Seed", "Steps", "Minutes", "Verdict", *(x.label for x in limits)]
     rows = [[group.label, *_run_row(run, limits)] for group in groups for run in group.runs]
     bounds = [
-        "" if x.to_pass is None else "≤≥"[x.at_least] + " " + x.form.format(x.to_pass)
+        ""
+        if x.to_pass is None or (x.power and len(sizes) > 1)
+        else "≤≥"[x.at_least] + " " + x.form.format(x.to_pass)
         for x in limits
     ]
     return Table(columns, [*rows, [""] * 5 + ["to pass", *bounds]])

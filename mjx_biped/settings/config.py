@@ -7,7 +7,7 @@ import tomli_w
 from pydantic import Field, model_validator
 
 from mjx_biped.errors import UserError, unknown
-from mjx_biped.settings import presets
+from mjx_biped.settings import presets, scaling
 from mjx_biped.settings.base import (
     Count,
     Positive,
@@ -21,7 +21,7 @@ from mjx_biped.settings.base import (
 )
 from mjx_biped.settings.learning import Agent, Loop
 from mjx_biped.settings.robot import Robot, load_robot
-from mjx_biped.settings.task import Actions, Commands, Env, Pushes, Randomization, Term
+from mjx_biped.settings.task import Actions, Commands, Env, Pushes, Randomization, Term, Terrain
 
 VERSION = 1
 
@@ -31,7 +31,7 @@ class Config(Section):
 
     algo: Literal["ddpg", "d4pg", "sac", "mpo"] = "d4pg"
     """The algorithm."""
-    task: Literal["walk", "flat"] = "walk"
+    task: Literal["walk", "rough", "flat", "randomized", "commands"] = "walk"
     """The task, which sets the defaults of everything below."""
     seed: Annotated[Whole, Field(lt=2**31)] = 0
     """Seed of everything random in training."""
@@ -41,8 +41,8 @@ class Config(Section):
     """Budget in wall-clock time for the whole command, with the schedules fitted to it."""
     backend: Literal["auto", "mjx", "warp", "cpu"] = "auto"
     """The physics: MJX on an accelerator, and threaded C MuJoCo without one. warp is an extra."""
-    network: Literal["mlp"] = "mlp"
-    """The actor's architecture."""
+    network: Literal["mlp", "lstm", "cnn"] = "mlp"
+    """The actor: an MLP on the history, or an LSTM or a 1D CNN in front of that MLP."""
     wandb: bool = False
     """Also log to Weights & Biases."""
     init_from: str | None = None
@@ -54,6 +54,7 @@ class Config(Section):
     commands: Commands = Commands()
     pushes: Pushes = Pushes()
     randomization: Randomization = Randomization()
+    terrain: Terrain = Terrain()
     reward: dict[str, Term]
     robot: Robot
 
@@ -63,6 +64,10 @@ class Config(Section):
             raise ValueError("give a budget in steps or in minutes, not both")
         if not any(term.weight > 0 for term in self.reward.values()):
             raise ValueError("no reward term has a positive weight")
+        if self.commands.steering_hz and "torso_quaternion" not in self.env.inputs:
+            raise ValueError("steering_hz needs torso_quaternion among the inputs")
+        if self.terrain.levels and self.env.soles == "boxes":
+            raise ValueError("uneven ground is trained with spheres for soles; boxes judge it")
         return self
 
     def toml(self) -> str:
@@ -92,12 +97,24 @@ def anchor(layer: Table, folder: Path) -> Table:
 
 
 def resolve(*layers: Table) -> Config:
-    """Presets for the chosen task and algorithm, then each layer over the one before."""
-    task, algo = (_last(layers, name) for name in ("task", "algo"))
-    for kind, name, known in (("task", task, presets.TASKS), ("algorithm", algo, presets.ALGOS)):
+    """The preset of the chosen task and network, then each layer over the one before."""
+    task, algo, network = (_last(layers, name) for name in ("task", "algo", "network"))
+    for kind, name, known in (
+        ("task", task, presets.TASKS),
+        ("algorithm", algo, presets.ALGOS),
+        ("network", network, presets.NETWORKS),
+    ):
         if name not in known:
             raise unknown(kind, name, known)
-    table = anchor(presets.preset(task, algo), Path())
+    preset = anchor(merge(presets.TASKS[task], presets.NETWORKS[network]), Path())
+    config = _layered(preset, task, layers)
+    if config.robot.size == 1 or task in presets.PUBLISHED_REWARDS:
+        return config
+    scaled = scaling.scaled(check(Config, preset).table(), config.robot.size)
+    return _layered(scaled, task, layers)
+
+
+def _layered(table: Table, task: str, layers: tuple[Table, ...]) -> Config:
     for layer in layers:
         layer = dict(layer)
         if layer.pop("version", None) and "reward" in layer and "robot" in layer:

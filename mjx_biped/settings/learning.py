@@ -14,6 +14,8 @@ class Agent(Section):
 
     actor_layers: Layers = (128, 128)
     """Widths of the actor's hidden layers."""
+    encoder_width: Annotated[Count, Field(le=1024)] = 32
+    """The LSTM's units, or the CNN's channels."""
     critic_layers: Layers = (192, 128, 128)
     """Widths of the critic's hidden layers."""
     atoms: Annotated[Count, Field(ge=2, le=1001)] = 51

@@ -23,7 +23,19 @@ THESIS_REWARD = _terms(
     fall=(0.05, 1),
     height=(0, 20),
 )
-PUBLISHED_REWARDS = {"flat": THESIS_REWARD}
+PUBLISHED_REWARDS = dict.fromkeys(("flat", "randomized", "commands"), THESIS_REWARD)
+# The thesis's environments 2 and 3. Their test always uses these.
+THESIS_RANGES = Randomization.none().table() | {
+    "each_part": True,
+    "floor_friction": [0.5, 1.5],
+    "mass_factor": [0.5, 1.5],
+    "damping_factor": [0.5, 1.5],
+    "inertia_factor": [0.7, 1.3],
+    "orientation_noise": 0.01,
+    "velocity_noise_m_s": 0.02,
+}
+THESIS_PUSHES: Table = {"push_m_s": 0, "force_n": 3, "force_s": 0.1, "force_every_s": [0.1, 3]}
+THESIS_COMMANDS: Table = {"forward_m_s": [0.15, 0.5], "heading_deg": 180}
 
 WALK: Table = {
     "robot": "rds3225",
@@ -89,15 +101,46 @@ FLAT: Table = {
     "reward": merge(THESIS_REWARD, {"feet_orientation": {"ease_in": 0.3}}),
 }
 
-TASKS: dict[str, Table] = {"walk": WALK, "flat": FLAT}
-ALGOS: dict[str, Table] = {"ddpg": {}, "d4pg": {}, "sac": {}, "mpo": {}}
+ROUGH = merge(WALK, {"terrain": {"levels": 6}})
+
+RANDOMIZED: Table = {
+    "robot": "thesis",
+    "env": FLAT["env"] | {"history": 3},
+    "commands": FLAT["commands"] | {"steering_hz": 2, "turn_rad_s": [-1.5, 1.5]},
+    "pushes": THESIS_PUSHES,
+    "randomization": THESIS_RANGES,
+    "actions": {"gait_period_s": 0.36, "swing_fold_rad": 0.25},
+    "agent": {"gamma": 0.98, "n_step": 6},
+    # The published reward pays nothing to a robot that turns or stumbles, so it trains on these.
+    "reward": _terms(
+        alive=(1.0, 1),
+        speed=(0.6, 4),
+        turn=(0.2, 1.5),
+        foot_height=(0.2, 40),
+        upright=(0.1, 10),
+        smooth_actions=(0.05, 10),
+        level_feet=(0.05, 5),
+        feet_close=(-0.4, 80),
+    ),
+}
+
+TASKS: dict[str, Table] = {
+    "walk": WALK,
+    "rough": ROUGH,
+    "flat": FLAT,
+    "randomized": RANDOMIZED,
+    "commands": merge(RANDOMIZED, {"commands": THESIS_COMMANDS}),
+}
+FOR_THE_ROBOT = ("walk", "rough")  # the tasks whose actor needs only an IMU
+NETWORKS: dict[str, Table] = {
+    "mlp": {},
+    "lstm": {"env": {"history": 12}},
+    "cnn": {"env": {"history": 18}},
+}
+ALGOS = ("ddpg", "d4pg", "sac", "mpo")
 
 
-def preset(task: str, algo: str) -> Table:
-    return merge(TASKS[task], ALGOS[algo])
-
-
-def sizes(algo: str, tier: str) -> Table:
+def sizes(task: str, algo: str, tier: str) -> Table:
     """The budget and the loop's sizes on a kind of hardware."""
     steps, *loop = {
         "cpu": (2_000_000, 128, 256, 1_000_000, 1),
@@ -106,4 +149,5 @@ def sizes(algo: str, tier: str) -> Table:
     }[tier]
     names = ("num_envs", "batch_size", "replay_size", "actor_updates")
     steps = int(steps * {"sac": 1.5, "mpo": 2}.get(algo, 1))  # they take longer to stop falling
+    steps *= {"rough": 4, "randomized": 2, "commands": 2}.get(task, 1)
     return {"steps": steps, "loop": dict(zip(names, loop, strict=True))}

@@ -14,6 +14,7 @@ from mjx_biped.settings.base import (
     Share,
     Size,
     Sizes,
+    Whole,
 )
 
 Input = Literal[
@@ -24,6 +25,9 @@ Input = Literal[
     "torso_position",
     "torso_quaternion",
     "torso_velocity",
+    "foot_contacts",
+    "foot_forces",
+    "foot_zmp",
 ]
 Soles = Literal["spheres", "inset_spheres", "boxes"]
 
@@ -93,21 +97,50 @@ class Commands(Section):
     """How often each component of a command is zero."""
     change_hz: Size = 0.2
     """How often the command changes within an episode."""
+    steering_hz: Size = 0.0
+    """Above 0, a command is a velocity in the world; the robot turns to it with this gain."""
+    heading_deg: Annotated[Size, Field(le=180)] = 0.0
+    """With steering, how far the command's direction may be from straight ahead at the start."""
 
     @model_validator(mode="after")
     def _symmetric(self) -> Self:
         if sum(self.sideways_m_s) or sum(self.turn_rad_s):
             raise ValueError("sideways and turning ranges must be the same to left and right")
+        if self.steering_hz and (self.forward_m_s[0] < 0 or any(self.sideways_m_s)):
+            raise ValueError("with steering_hz, speeds are forward only; heading_deg sets the way")
+        if self.heading_deg and not self.steering_hz:
+            raise ValueError("heading_deg needs a steering_hz above 0")
         return self
 
 
 class Pushes(Section):
-    """Sudden changes of the robot's velocity."""
+    """Sudden changes of the robot's velocity, and forces on its torso."""
 
     push_m_s: Size = 0.25
-    """The largest, along each horizontal axis."""
+    """The largest change, along each horizontal axis."""
     push_hz: Size = 0.33
     """How often they come."""
+    force_n: Size = 0.0
+    """The largest force, along each of the three axes."""
+    force_s: Positive = 0.1
+    """How long it lasts."""
+    force_every_s: Factors = (0.1, 3.0)
+    """From the start of one force to the next."""
+
+
+class Terrain(Section):
+    """Uneven ground. The figures are those of the hardest level."""
+
+    levels: Annotated[Whole, Field(le=20)] = 0
+    """Levels of the curriculum above the level floor; 0 is that floor alone."""
+    bump_m: Size = 0.012
+    """Bumps, from the lowest point to the highest."""
+    slope_deg: Annotated[Size, Field(le=45)] = 7.5
+    """Slopes, which lie in every direction."""
+    step_m: Size = 0.012
+    """Steps, up and down."""
+    promotion_m_s: Positive = 0.08
+    """A robot moves up a level when it ends an episode upright, with a smaller speed error."""
 
 
 class Randomization(Section):
@@ -115,10 +148,16 @@ class Randomization(Section):
 
     floor_friction: Factors = (0.45, 1.2)
     """Sliding friction between sole and floor."""
+    softness_factor: Factors = (1.0, 1.0)
+    """On the contacts' time constant, 20 ms. MuJoCo allows no less than two physics steps."""
     mass_factor: Factors = (0.9, 1.15)
     """On the whole robot's mass."""
+    inertia_factor: Factors = (1.0, 1.0)
+    """On its rotational inertia, beyond what the mass factor gives."""
     part_spread: Annotated[Number, Field(ge=0, lt=1)] = 0.1
     """Further variation of each link's mass and each servo's figures."""
+    each_part: bool = False
+    """Each link and joint draws its own factors, uniformly, as in the thesis."""
     com_shift_m: Size = 0.01
     """Error of the torso's centre of mass on each axis; the links get a fifth of it."""
     gain_factor: Factors = (0.6, 1.8)
@@ -127,6 +166,8 @@ class Randomization(Section):
     """On their stall torque."""
     speed_factor: Factors = (0.85, 1.15)
     """On their no-load speed."""
+    damping_factor: Factors = (1.0, 1.0)
+    """On their damping, beyond what torque and speed give."""
     armature_factor: Factors = (0.35, 2.5)
     """On their rotor inertia."""
     joint_friction_factor: Factors = (0.4, 2.0)
@@ -149,6 +190,10 @@ class Randomization(Section):
     """Standard deviation."""
     gravity_noise: Size = 0.015
     """Standard deviation of noise added to the gravity reading."""
+    orientation_noise: Size = 0.0
+    """Standard deviation, on each component of the reading torso_quaternion."""
+    velocity_noise_m_s: Size = 0.0
+    """Standard deviation, on the reading torso_velocity."""
     filter_share: Share = 0.6
     """Share of robots that get gravity from the runtime's filter rather than exactly."""
 

@@ -6,10 +6,16 @@ import mujoco
 import numpy as np
 
 from mjx_biped.settings.task import Soles
+from mjx_biped.sim.land import Land, heights
 
 SIDES = ("left", "right")
 CORNERS = np.array([[1, 1, 0], [1, -1, 0], [-1, 1, 0], [-1, -1, 0]])
 FEET_PAIR = "feet"
+UNSEEN = {"contype": 0, "conaffinity": 0, "group": 3}
+_FIELDS = mujoco.mjtConDataField
+SENSED = sum(
+    1 << int(getattr(_FIELDS, f"mjCONDATA_{x}")) for x in ("FORCE", "POS", "NORMAL", "TANGENT")
+)
 
 
 class Contacts(NamedTuple):
@@ -17,6 +23,8 @@ class Contacts(NamedTuple):
 
     soles: Soles = "spheres"
     time_constant_s: float = 0.02  # MuJoCo's default softness
+    land: Land | None = None  # None is a level floor
+    sensed: bool = False  # whether the soles report their contacts
 
 
 def named(element: object, kind: str, name: str) -> mujoco.MjsSite:
@@ -28,15 +36,18 @@ def named(element: object, kind: str, name: str) -> mujoco.MjsSite:
 def add_contacts(spec: mujoco.MjSpec, contacts: Contacts) -> None:
     """Soles against the floor, and one foot against the other. Nothing else collides."""
     shapes = mujoco.mjtGeom
-    unseen = {"contype": 0, "conaffinity": 0, "group": 3}
     solref = [contacts.time_constant_s, 1]
-    spec.worldbody.add_geom(
-        name="floor", type=shapes.mjGEOM_PLANE, size=[0, 0, 0.05], contype=0, conaffinity=0
-    )
+    boxes = contacts.soles == "boxes"
+    if contacts.land and boxes:
+        _add_field(spec, contacts.land)
+    else:
+        spec.worldbody.add_geom(
+            name="floor", type=shapes.mjGEOM_PLANE, size=[0, 0, 0.05], contype=0, conaffinity=0
+        )
     for side in SIDES:
         sole = named(spec.site(f"{side}_sole"), "site", f"{side}_sole")
         length, width, height = sole.size
-        if contacts.soles == "boxes":
+        if boxes:
             parts = [(shapes.mjGEOM_BOX, sole.size, np.array([0, 0, height]))]
         else:
             radius = 0.13 * width
@@ -45,8 +56,12 @@ def add_contacts(spec: mujoco.MjSpec, contacts: Contacts) -> None:
             parts = [(shapes.mjGEOM_SPHERE, [radius, 0, 0], spot) for spot in spots]
         for index, (shape, size, offset) in enumerate(parts):
             name = f"{side}_contact_{index}"
-            sole.parent.add_geom(name=name, type=shape, size=size, pos=sole.pos + offset, **unseen)
-            spec.add_pair(geomname1="floor", geomname2=name, solref=solref)
+            sole.parent.add_geom(name=name, type=shape, size=size, pos=sole.pos + offset, **UNSEEN)
+            ground = _add_plane(spec, name) if contacts.land and not boxes else "floor"
+            spec.add_pair(geomname1=ground, geomname2=name, solref=solref)
+            if contacts.sensed:
+                most = (mujoco.mjMAXCONPAIR if contacts.land else 4) if boxes else 1
+                _add_sensor(spec, name, most)
         half = np.array([max(length - width, 0.01 * width), 0, 0])
         centre = sole.pos + [0, 0, height]
         sole.parent.add_geom(
@@ -54,6 +69,40 @@ def add_contacts(spec: mujoco.MjSpec, contacts: Contacts) -> None:
             type=shapes.mjGEOM_CAPSULE,
             size=[width, 0, 0],
             fromto=[*(centre - half), *(centre + half)],
-            **unseen,
+            **UNSEEN,
         )
     spec.add_pair(name=FEET_PAIR, geomname1="left_bumper", geomname2="right_bumper", condim=1)
+
+
+def _add_field(spec: mujoco.MjSpec, land: Land) -> None:
+    """Its body's origin is the height map's."""
+    grid = heights(land)
+    rows, columns = grid.shape
+    x, y, low = land.cell_m * (columns - 1) / 2, land.cell_m * (rows - 1) / 2, grid.min()
+    size = [x, y, max(grid.max() - low, 1e-6), land.size]
+    spec.add_hfield(name="floor", nrow=rows, ncol=columns, size=size, userdata=grid.ravel())
+    spec.worldbody.add_body(mocap=True).add_geom(
+        name="floor",
+        type=mujoco.mjtGeom.mjGEOM_HFIELD,
+        hfieldname="floor",
+        pos=[x, y, low],
+        contype=0,
+        conaffinity=0,
+    )
+
+
+def _add_plane(spec: mujoco.MjSpec, sphere: str) -> str:
+    name, plane = f"{sphere}_ground", mujoco.mjtGeom.mjGEOM_PLANE
+    spec.worldbody.add_body(mocap=True).add_geom(name=name, type=plane, size=[0, 0, 1], **UNSEEN)
+    return name
+
+
+def _add_sensor(spec: mujoco.MjSpec, part: str, most: int) -> None:
+    """MJX cannot sum contacts, and finds a geom's own only when it is asked to sort them."""
+    by_depth = 1
+    spec.add_sensor(
+        type=mujoco.mjtSensor.mjSENS_CONTACT,
+        reftype=mujoco.mjtObj.mjOBJ_GEOM,
+        refname=part,
+        intprm=[SENSED, by_depth, most],
+    )

@@ -10,9 +10,9 @@ import numpy as np
 from mujoco import batch
 
 from biped_runtime.interface import Array
-from mjx_biped.sim.physics import Motion, Outcome
+from mjx_biped.sim.physics import TORSO, Inputs, Motion, Outcome
 
-RECORDED = ("qvel", "site_xpos", "site_xmat", "actuator_force")
+RECORDED = ("qvel", "site_xpos", "site_xmat", "actuator_force", "sensordata")
 
 
 class CpuPhysics:
@@ -35,9 +35,10 @@ class CpuPhysics:
         self._running: Future[np.ndarray] = Future()
         self._records: dict[str, np.ndarray] = {}
         nq, nv, nu = model.nq, model.nv, model.nu
-        ends_in = itertools.accumulate([0, 1, nq, nv, nv, substeps * nu])
+        ends_in = itertools.accumulate([0, 1, nq, nv, nv, substeps * nu, 3, 7 * model.nmocap])
         self._columns_in = [slice(*ends) for ends in itertools.pairwise(ends_in)]
-        self._shapes_out = [(nq,), (nv,), (nv,), (substeps, 6), (2, 3), (2, 3, 3), (nu,), ()]
+        self._shapes_out = [(nq,), (nv,), (nv,), (substeps, 6), (2, 3), (2, 3, 3), (nu,)]
+        self._shapes_out += [(model.nsensordata,), ()]
         self._ends_out = np.cumsum([int(np.prod(shape)) for shape in self._shapes_out])
 
     def load(self, fields: dict[str, Array]) -> dict[str, Array]:
@@ -46,9 +47,9 @@ class CpuPhysics:
         return {}
 
     def start(
-        self, fields: dict[str, Array], draw: Array, motion: Motion, setpoints: Array
+        self, fields: dict[str, Array], draw: Array, motion: Motion, inputs: Inputs
     ) -> tuple[Array, Array]:
-        columns = [draw[:, None].astype(jnp.float32), *motion, setpoints.reshape(len(draw), -1)]
+        columns = [x.reshape(len(x), x[0].size) for x in (jnp.float32(draw), *motion, *inputs)]
         zero = jax.ShapeDtypeStruct((), jnp.int32)
         started = jax.pure_callback(self._submit, zero, jnp.concatenate(columns, axis=1))
         return started, started
@@ -59,8 +60,7 @@ class CpuPhysics:
         packed = jax.pure_callback(lambda _: self._running.result(), shape, pending + after)
         columns = jnp.split(packed, self._ends_out[:-1], axis=1)
         parts = [x.reshape(robots, *s) for x, s in zip(columns, self._shapes_out, strict=True)]
-        twists, position, rotation, torque, broken = parts[3:]
-        return Outcome(Motion(*parts[:3]), twists, position, rotation, torque, broken > 0)
+        return Outcome._make([Motion(*parts[:3]), *parts[3:-1], parts[-1] > 0])
 
     def _submit(self, packed: Array) -> np.int32:
         self._running = self._worker.submit(self._step, np.array(packed))
@@ -68,9 +68,12 @@ class CpuPhysics:
 
     def _step(self, packed: np.ndarray) -> np.ndarray:
         sims, robots = self._batch, len(packed)
-        draw, sims.qpos, sims.qvel, sims.qacc_warmstart, setpoints = (
+        draw, sims.qpos, sims.qvel, sims.qacc_warmstart, setpoints, force, ground = (
             packed[:, columns] for columns in self._columns_in
         )
+        sims.xfrc_applied[:, TORSO, :3] = force
+        if ground.size:
+            sims.mocap_pos, sims.mocap_quat = np.split(ground.reshape(robots, -1, 7), [3], axis=2)
         changed = np.flatnonzero(draw[:, 0] != self._draw)
         if changed.size:
             self._draw[changed] = drawn = draw[changed, 0].astype(int)
@@ -87,7 +90,7 @@ class CpuPhysics:
             sims.rollout(self._substeps, control, record=RECORDED, out=self._records)
         except batch.SimulationError as error:
             failed[error.ids] = True
-        qvel, position, rotation, torque = (self._records[name] for name in RECORDED)
+        qvel, position, rotation, torque, sensed = (self._records[name] for name in RECORDED)
         columns = [
             sims.qpos,
             sims.qvel,
@@ -96,6 +99,7 @@ class CpuPhysics:
             position[:, -1, self._sole_sites],
             rotation[:, -1, self._sole_sites],
             torque[:, -1],
+            sensed[:, -1],
             # MuJoCo silently resets a state that blows up; only its warnings tell.
             failed | sims.warning[..., 1].any(axis=1),
         ]

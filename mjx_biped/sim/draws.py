@@ -14,21 +14,22 @@ from mjx_biped.settings.robot import Robot
 from mjx_biped.settings.task import Randomization
 from mjx_biped.sim.anatomy import Anatomy
 from mjx_biped.sim.imu import Imu
+from mjx_biped.sim.physics import TORSO
 from mjx_biped.sim.servo import Servos
 
-TORSO = 1  # its body index
 DERIVED_FIELDS = ("body_subtreemass", "body_invweight0", "dof_invweight0")
 # How each of a robot's traits changes in a mirror.
 TRAIT_SIGNS = np.array([1, 1, 1, 1, 1, 1, 1, 1, 1, -1, -1, 1])
 
 
 class Pool(NamedTuple):
-    """Every array has one row a robot."""
+    """Every array but `heights` has one row a robot."""
 
     model: dict[str, Array]  # the MjModel fields that vary
     servos: Servos
     imu: Imu
     traits: Array  # a summary for the critic
+    heights: Array = None  # of uneven ground
 
 
 def draw_pool(
@@ -42,8 +43,11 @@ def draw_pool(
     rng = np.random.default_rng(seed)
 
     def factor(bounds: tuple[float, float], parts: int = 0) -> np.ndarray:
-        low, high = np.log(bounds)
-        whole = np.exp(rng.uniform(low, high, (size, 1)))
+        if ranges.each_part:
+            whole = rng.uniform(*bounds, (size, parts or 1))
+        else:
+            low, high = np.log(bounds)
+            whole = np.exp(rng.uniform(low, high, (size, 1)))
         return whole * (1 + error(ranges.part_spread, parts)) if parts else whole
 
     def error(largest: float, *shape: int) -> np.ndarray:
@@ -52,7 +56,7 @@ def draw_pool(
     joints = model.nu
     mass = factor(ranges.mass_factor, model.nbody)
     shift = error(ranges.com_shift_m, model.nbody, 3)
-    shift[:, 0] = 0
+    shift[:, model.body_rootid != TORSO] = 0
     shift[:, TORSO + 1 :] /= 5
     friction = factor(ranges.floor_friction)
     gain, torque = factor(ranges.gain_factor, joints), factor(ranges.torque_factor, joints)
@@ -76,8 +80,6 @@ def draw_pool(
     field("dof_damping")[:, 6:] *= torque / speed
     field("dof_armature")[:, 6:] *= armature
     field("dof_frictionloss")[:, 6:] *= dry
-    models.set_const()
-    fields |= {name: models.expand(name) for name in DERIVED_FIELDS}
 
     types = [robot.servo_types[joint.servo] for joint in anatomy.joints]
     play = rng.uniform(*ranges.play_factor, (size, 1))
@@ -95,8 +97,20 @@ def draw_pool(
         lag_s=rng.uniform(*ranges.imu_lag_s, size),
         gyro_bias=error(ranges.gyro_bias_rad_s, 3),
         noise=ones * noise,
+        state_noise=ones * np.repeat([ranges.orientation_noise, ranges.velocity_noise_m_s], [4, 3]),
         filtered=rng.random(size) < ranges.filter_share,
     )
+    damping = factor(ranges.damping_factor, joints * ranges.each_part)
+    fields["dof_damping"][:, 6:] *= damping
+    fields["body_inertia"][:] *= factor(ranges.inertia_factor, model.nbody * ranges.each_part)[
+        ..., None
+    ]
+    if ranges.softness_factor != (1, 1):
+        field("pair_solref")[..., 0] *= factor(ranges.softness_factor)
+    models.set_const()
+    fields |= {name: models.expand(name) for name in DERIVED_FIELDS}
+
+    speed = speed / damping
     factors = [np.log(x).mean(axis=1) for x in (mass, friction, gain, torque, speed, armature, dry)]
     traits = np.column_stack([*factors, servos.delay_s, shift[:, TORSO, :2], imu.tilt[:, :2]])
     return Pool({name: np.array(rows) for name, rows in fields.items()}, servos, imu, traits)

@@ -16,6 +16,7 @@ class Imu(NamedTuple):
     lag_s: Array
     gyro_bias: Array
     noise: Array  # standard deviations: gyro, accelerometer, gravity
+    state_noise: Array  # likewise, on the torso's quaternion and its velocity
     filtered: Array  # whether gravity comes from the filter
 
 

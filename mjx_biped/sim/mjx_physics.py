@@ -12,7 +12,7 @@ import mujoco
 import numpy as np
 
 from biped_runtime.interface import Array
-from mjx_biped.sim.physics import Motion, Outcome
+from mjx_biped.sim.physics import TORSO, Inputs, Motion, Outcome
 
 # MJX spends seconds importing Warp if it can, and prints if it cannot. So Warp is hidden from it,
 # unless the Warp back end has already imported it.
@@ -46,27 +46,36 @@ class MjxPhysics:
         return fields
 
     def start(
-        self, fields: dict[str, Array], draw: Array, motion: Motion, setpoints: Array
+        self, fields: dict[str, Array], draw: Array, motion: Motion, inputs: Inputs
     ) -> tuple[Outcome, Array]:
         drawn = {name: rows[draw] for name, rows in fields.items()}
         # A GPU's default TF32 products are too coarse for the solver.
         with jax.default_matmul_precision("highest"):
-            return jax.vmap(self._step)(drawn, motion, setpoints), jnp.int32(0)
+            return jax.vmap(self._step)(drawn, motion, inputs), jnp.int32(0)
 
     def finish(self, pending: Outcome, after: Array) -> Outcome:
         return pending
 
-    def _step(self, fields: dict[str, Array], motion: Motion, setpoints: Array) -> Outcome:
+    def _step(self, fields: dict[str, Array], motion: Motion, inputs: Inputs) -> Outcome:
         model, soles = self.model.replace(**fields), self._sole_sites
+        blank = self.surrounded(inputs)
 
         def substep(motion: Motion, ctrl: Array) -> tuple[Motion, Any]:
-            data = self.blank.replace(
+            data = blank.replace(
                 qpos=motion.qpos, qvel=motion.qvel, qacc_warmstart=motion.warmstart, ctrl=ctrl
             )
             data = mjx.step(model, data)
             seen = data.qvel[:6], data.site_xpos[soles], data.site_xmat[soles], data.actuator_force
-            return Motion(data.qpos, data.qvel, data.qacc_warmstart), (seen, self._gave_up(data))
+            moved = Motion(data.qpos, data.qvel, data.qacc_warmstart)
+            return moved, (*seen, data.sensordata, self._gave_up(data))
 
-        motion, (seen, gave_up) = jax.lax.scan(substep, motion, setpoints)
-        twists, position, rotation, torque = seen
-        return Outcome(motion, twists, position[-1], rotation[-1], torque[-1], gave_up.any())
+        motion, (twists, *seen, gave_up) = jax.lax.scan(substep, motion, inputs.setpoints)
+        return Outcome._make([motion, twists, *(x[-1] for x in seen), gave_up.any()])
+
+    def surrounded(self, inputs: Inputs) -> mjx.Data:
+        """Blank data, but for one robot's ground and the force on it."""
+        return self.blank.replace(
+            xfrc_applied=self.blank.xfrc_applied.at[TORSO, :3].set(inputs.force),
+            mocap_pos=inputs.ground[:, :3],
+            mocap_quat=inputs.ground[:, 3:],
+        )

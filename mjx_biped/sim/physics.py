@@ -4,6 +4,8 @@ from typing import Any, NamedTuple, Protocol
 
 from biped_runtime.interface import Array
 
+TORSO = 1  # its body index
+
 
 class Motion(NamedTuple):
     """All that the physics carries between steps, so that a reset needs no forward pass."""
@@ -11,6 +13,12 @@ class Motion(NamedTuple):
     qpos: Array
     qvel: Array
     warmstart: Array
+
+
+class Inputs(NamedTuple):
+    setpoints: Array  # (substeps, joints)
+    force: Array  # on the torso, in the world's frame
+    ground: Array  # (bodies, 7): the poses of the ground's bodies; a level floor has none
 
 
 class Outcome(NamedTuple):
@@ -21,6 +29,7 @@ class Outcome(NamedTuple):
     sole_position: Array  # (2, 3)
     sole_rotation: Array  # (2, 3, 3)
     torque: Array  # of each actuator, before the joint's damping
+    sensordata: Array
     broken: Array  # the engine gave up on this robot
 
 
@@ -31,7 +40,7 @@ class Physics(Protocol):
         """Takes the pool's model fields, and returns those that `start` must be given."""
 
     def start(
-        self, fields: dict[str, Array], draw: Array, motion: Motion, setpoints: Array
+        self, fields: dict[str, Array], draw: Array, motion: Motion, inputs: Inputs
     ) -> tuple[Any, Array]:
         """Starts one control step. Returns it, and a zero that exists once it has started."""
 

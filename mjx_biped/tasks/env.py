@@ -12,11 +12,13 @@ from biped_runtime.interface import Array
 from mjx_biped.pytrees import trace_settings
 from mjx_biped.settings.config import Config
 from mjx_biped.settings.task import Commands, Pushes, Term
+from mjx_biped.sim import land, rotations
 from mjx_biped.sim.contacts import Contacts
 from mjx_biped.sim.draws import TRAIT_SIGNS, Pool
 from mjx_biped.sim.plant import Body, Plant, Setup, readings
-from mjx_biped.tasks import gait, observations, rewards
-from mjx_biped.tasks.actions import build_interface, command_bounds
+from mjx_biped.sim.soles import Loads
+from mjx_biped.tasks import commands, curriculum, gait, observations, pushes, rewards
+from mjx_biped.tasks.actions import build_interface
 from mjx_biped.tasks.gait import Gait, Step
 
 POOL_SIZE, POOL_SEED = 4096, 0  # the judges draw their robots from other seeds
@@ -44,6 +46,9 @@ class State(NamedTuple):
     command: Array
     swings: Array  # the clock's recent lifts, oldest first
     age: Array  # control steps since the reset
+    shove: pushes.Shove
+    level: Array  # of the ground
+    strayed_m: Array  # the speed error, summed over the episode's time
     score: Array  # since the reset: the task's published reward if it has one, else training's
     ended: Array  # this is an episode's last state; the next step restarts it
 
@@ -64,6 +69,7 @@ class Result(NamedTuple):
 class Env:
     def __init__(self, config: Config, robots: int, backend: str, threads: int = 1) -> None:
         self.settings, self.robots = config.env, robots
+        self.levels, self._promotion_m_s = config.terrain.levels, config.terrain.promotion_m_s
         self.terms = {name: rewards.find(name, term) for name, term in config.reward.items()}
         self._published = rewards.published(config.task)
         setup = Setup(
@@ -72,13 +78,17 @@ class Env:
             config.env.substeps,
             config.randomization.delay_s[1],
             backend,
-            Contacts(config.env.soles),
+            Contacts(
+                config.env.soles,
+                land=land.curriculum(config.terrain, config.robot.size),
+                sensed=not set(Loads._fields).isdisjoint(config.env.inputs),
+            ),
             threads=threads,
             solver_iterations=config.env.solver_iterations,
         )
         self.plant = Plant(config.robot, setup)
         self.anatomy, self.dt_s = self.plant.anatomy, self.plant.dt_s
-        self.interface = build_interface(config, self.anatomy)
+        self.interface = commands.steered(build_interface(config, self.anatomy), config.commands)
 
     def world(self, config: Config) -> World:
         pool = self.plant.load(self.plant.draw(config.randomization, POOL_SIZE, POOL_SEED))
@@ -88,7 +98,8 @@ class Env:
         return self.settings.reward_floor, rewards.ceiling(world.reward, self.dt_s)
 
     def reset(self, world: World, key: Array) -> State:
-        return jax.vmap(lambda dice: self._observe(self._fresh(world, dice)))(self._dice(key))
+        fresh = jax.vmap(partial(self._fresh, world, jnp.int32(0)))(self._dice(key))
+        return jax.vmap(self._observe)(fresh)
 
     def privileged(self, world: World, state: State) -> Array:
         traits = world.pool.traits[state.body.draw]
@@ -100,10 +111,9 @@ class Env:
     def start(self, world: World, state: State, action: Array, key: Array) -> tuple[Any, Array]:
         """Starts a step; see `Physics.start`."""
         _, targets = io.act(jnp, self.interface, state.memory, action)
-        dice = jax.random.uniform(key, (self.robots, 3))
-        pushed = dice[:, :1] < world.pushes.push_hz * self.dt_s
-        push = pushed * world.pushes.push_m_s * (2 * dice[:, 1:] - 1)
-        pending, started = self.plant.start(world.pool, state.body, targets, push)
+        push = pushes.kick(world.pushes, self.dt_s, jax.random.uniform(key, (self.robots, 3)))
+        force = state.shove.force_n
+        pending, started = self.plant.start(world.pool, state.body, targets, push, force)
         return (state, action, pending), started
 
     def finish(
@@ -146,6 +156,8 @@ class Env:
             swing=state.swings[0],
             anatomy=self.anatomy,
             dt_s=self.dt_s,
+            wanted=self._wanted(state),
+            size=self.plant.robot.size,
         )
         terms = rewards.weigh(self.terms, world.reward, step, progress)
         reward = jnp.maximum(sum(terms.values()), self.settings.reward_floor)
@@ -154,7 +166,10 @@ class Env:
         valid = ~(state.ended | broken)
         reward, terms = jax.tree.map(lambda x: jnp.where(valid, x, 0), (reward, terms))
 
-        fresh = self._fresh(world, dice)
+        followed = state.strayed_m < self._promotion_m_s * state.age * self.dt_s
+        level = curriculum.next_level(state.level, self.levels, state.gait.fell, followed, dice)
+        fresh = self._fresh(world, level, dice)
+        error_m_s = jnp.linalg.norm((moved.cycle.mean(0) - step.wanted)[:2])
         change = dice["change"][0] < world.commands.change_hz * self.dt_s
         going = state._replace(
             body=body,
@@ -162,6 +177,8 @@ class Env:
             memory=state.memory._replace(action=action),
             command=jnp.where(change, fresh.command, state.command),
             age=state.age + 1,
+            shove=pushes.shove(world.pushes, self.dt_s, state.shove, dice["shove"]),
+            strayed_m=state.strayed_m + error_m_s * self.dt_s,
             score=state.score + points,
             ended=moved.fell | (state.age + 1 >= self.settings.episode_steps),
         )
@@ -170,30 +187,29 @@ class Env:
 
     def _dice(self, key: Array) -> dict[str, Array]:
         """Uniform numbers for a reset or a new command, from one call because each is costly."""
-        sizes = {"draw": 1, "change": 1, "stand": 1, "zero": 3, "command": 3}
-        sizes["joints"] = len(self.anatomy.joints)
+        sizes = {"draw": 1, "change": 1, "joints": len(self.anatomy.joints)}
+        sizes |= commands.DICE | pushes.DICE | curriculum.DICE
         dice, named = jax.random.uniform(key, (self.robots, sum(sizes.values()))), {}
         for name, size in sizes.items():
             named[name], dice = dice[:, :size], dice[:, size:]
         return named
 
-    def _fresh(self, world: World, dice: dict[str, Array]) -> State:
+    def _fresh(self, world: World, level: Array, dice: dict[str, Array]) -> State:
         draw = jnp.int32(dice["draw"][0] * len(world.pool.traits))
         errors = self.settings.start_noise_rad * (2 * dice["joints"] - 1)
-        body = self.plant.stand(world.pool, draw, errors)
-        low, high = map(jnp.array, command_bounds(world.commands))
-        kept = dice["zero"] >= world.commands.zero_share
-        kept &= dice["stand"] >= world.commands.standing_share
-        # Some land on the ends of the range, which are the hardest and what a held key gives.
-        place = jnp.clip(1.2 * dice["command"] - 0.1, 0, 1)
+        plot = curriculum.plot(level, dice)
+        body = self.plant.stand(world.pool, draw, errors, plot, dice["place"])
         return State(
             body=body,
             gait=gait.standing(self.anatomy, body, self.interface.gait_ticks),
             memory=io.blank_memory(jnp, self.interface),
             context=jnp.zeros(io.context_size(self.interface)),
-            command=kept * (low + (high - low) * place),
+            command=commands.draw(world.commands, bool(self.interface.steering), dice),
             swings=jnp.zeros((round(SWING_LAG_S / self.dt_s) + 1, 2)),
             age=jnp.int32(0),
+            shove=pushes.calm(world.pushes, dice["shove"]),
+            level=level,
+            strayed_m=jnp.zeros(()),
             score=jnp.zeros(()),
             ended=jnp.bool_(False),
         )
@@ -205,7 +221,14 @@ class Env:
         swings = jnp.concatenate([state.swings[1:], swing[None]])
         return state._replace(memory=memory, context=context, swings=swings)
 
+    def _wanted(self, state: State) -> Array:
+        """The command in the torso's frame. Facing away must not make it smaller."""
+        if not self.interface.steering:
+            return state.command
+        turn = state.context[2]
+        return rotations.to_local(state.body.rotation, state.command).at[2].set(turn)
+
     def _privileged(self, state: State, traits: Array) -> tuple[Array, observations.Mirror]:
         return observations.privileged(
-            self.anatomy, state.body, state.gait, state.command, state.swings[0], traits
+            self.anatomy, state.body, state.gait, self._wanted(state), state.swings[0], traits
         )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 
 from biped_runtime.interface import Array
-from mjx_biped.sim import rotations
+from mjx_biped.sim import rotations, soles
 from mjx_biped.sim.anatomy import Anatomy
 from mjx_biped.sim.plant import Body
 
@@ -40,6 +40,8 @@ class Step(NamedTuple):
     swing: Array  # how far each foot should be into its lift, from 0 to 1
     anatomy: Anatomy
     dt_s: float
+    wanted: Array = None  # the command in the torso's frame, which differs from it with steering
+    size: float = 1.0  # the robot's, for a term that holds a length or a speed
 
 
 def standing(anatomy: Anatomy, body: Body, cycle_steps: int) -> Gait:
@@ -61,7 +63,8 @@ def standing(anatomy: Anatomy, body: Body, cycle_steps: int) -> Gait:
 
 def track(anatomy: Anatomy, dt_s: float, gait: Gait, body: Body, command: Array) -> Gait:
     velocity = jnp.append(rotations.to_local(body.rotation, body.qvel[:3])[:2], body.qvel[5])
-    clearance = sole_corners(anatomy, body)[..., 2].min(-1)
+    ground_m = body.footing.corners_m if body.footing else 0
+    clearance = (sole_corners(anatomy, body)[..., 2] - ground_m).min(-1)
     touching = clearance < TOUCHING_M
     landed = touching & ~gait.touching
 
@@ -81,13 +84,12 @@ def track(anatomy: Anatomy, dt_s: float, gait: Gait, body: Body, command: Array)
         lead_foot=jnp.where(stride, front, gait.lead_foot),
         since_stride_s=jnp.where(stride, 0.0, since_s),
         stride_s=jnp.where(stride, since_s, 0.0),
-        fell=body.qpos[2] < FALLEN_HEIGHT_SHARE * anatomy.straight_height_m,
+        fell=body.height_m < FALLEN_HEIGHT_SHARE * anatomy.straight_height_m,
     )
 
 
 def sole_corners(anatomy: Anatomy, body: Body) -> Array:
-    offsets = rotations.to_world(body.sole_rotation[:, None], jnp.float32(anatomy.sole_corners))
-    return body.sole_position[:, None] + offsets
+    return soles.corners(anatomy, body.sole_position, body.sole_rotation)
 
 
 def foot_positions(anatomy: Anatomy, body: Body) -> Array:

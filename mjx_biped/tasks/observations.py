@@ -53,6 +53,9 @@ def frame_mirror(anatomy: Anatomy, interface: Interface) -> Mirror:
         "torso_position": VECTOR,
         "torso_quaternion": _join(SCALAR, SPIN),
         "torso_velocity": VECTOR,
+        "foot_contacts": _each_foot(SCALAR),
+        "foot_forces": _each_foot(VECTOR),
+        "foot_zmp": _each_foot(_flip(1, -1)),
     }
     return _join(*(readings[name] for name in interface.inputs), joints)
 
@@ -82,7 +85,7 @@ def privileged(
     joints = joint_mirror(anatomy)
     feet = rotations.to_local(body.rotation, body.sole_position - body.qpos[:3])
     parts = [
-        (body.qpos[2], SCALAR),
+        (body.height_m, SCALAR),
         (body.rotation[2], VECTOR),
         (rotations.to_local(body.rotation, body.qvel[:3]), VECTOR),
         (body.qvel[3:6], SPIN),

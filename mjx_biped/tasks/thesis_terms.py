@@ -78,7 +78,7 @@ def fall(step: Step, sharpness: Array) -> Array:
 
 def height(step: Step, sharpness: Array) -> Array:
     """The torso stays at its standing height."""
-    return jnp.exp(-sharpness * jnp.square(step.body.qpos[2] - step.anatomy.height_m))
+    return jnp.exp(-sharpness * jnp.square(step.body.height_m - step.anatomy.height_m))
 
 
 def _commanded_yaw(step: Step) -> Array:

@@ -1,17 +1,25 @@
-"""Reward terms for walking on command. Every public function here is a term, from 0 to 1."""
+"""Reward terms for walking on command. Every public function here is a term, from 0 to 1.
+
+Lengths and speeds count as they would on a robot of the stock size.
+"""
 
 import jax.numpy as jnp
 
 from biped_runtime.interface import Array
+from mjx_biped.settings.scaling import SPEED, command_units
 from mjx_biped.tasks.gait import Step
 
 LIFT_SHARE = 0.07  # of the standing height: 20 mm for this robot
 TRACKING_SCALES = (0.05, 0.04, 0.15)  # m/s, m/s, rad/s
 
 
+def _error(step: Step, velocity: Array) -> Array:
+    return jnp.abs(velocity - step.wanted) / jnp.array(command_units(step.size))
+
+
 def speed(step: Step, sharpness: Array) -> Array:
     """Forward and sideways speed, smoothed over 0.2 s, match the command."""
-    return jnp.exp(-sharpness * jnp.linalg.norm((step.gait.smooth_velocity - step.command)[:2]))
+    return jnp.exp(-sharpness * jnp.linalg.norm(_error(step, step.gait.smooth_velocity)[:2]))
 
 
 def advance(step: Step, sharpness: Array) -> Array:
@@ -23,19 +31,25 @@ def advance(step: Step, sharpness: Array) -> Array:
 
 def turn(step: Step, sharpness: Array) -> Array:
     """The turning rate, likewise."""
-    return jnp.exp(-sharpness * jnp.abs(step.gait.smooth_velocity[2] - step.command[2]))
+    return jnp.exp(-sharpness * _error(step, step.gait.smooth_velocity)[2])
 
 
 def tracking(step: Step, sharpness: Array) -> Array:
     """Each component of the command is met closely, over a whole gait cycle."""
-    error = jnp.abs(step.gait.cycle.mean(0) - step.command)
+    error = _error(step, step.gait.cycle.mean(0))
     return jnp.exp(-sharpness * error / jnp.array(TRACKING_SCALES)).mean()
 
 
 def foot_height(step: Step, sharpness: Array) -> Array:
     """The feet lift with the clock. Linear and wide: an exponential only ever gets a shuffle."""
     wanted = LIFT_SHARE * step.anatomy.height_m * step.swing
-    return jnp.maximum(0, 1 - sharpness * jnp.abs(step.gait.clearance - wanted).sum())
+    return jnp.maximum(0, 1 - sharpness * jnp.abs(step.gait.clearance - wanted).sum() / step.size)
+
+
+def no_slip(step: Step, sharpness: Array) -> Array:
+    """A foot that touches the ground does not move along it."""
+    moved = jnp.linalg.norm((step.body.sole_position - step.previous.sole_position)[:, :2], axis=1)
+    return jnp.exp(-sharpness * (step.gait.touching * moved).sum() / step.dt_s / step.size**SPEED)
 
 
 def upright(step: Step, sharpness: Array) -> Array:
@@ -56,9 +70,10 @@ def level_feet(step: Step, sharpness: Array) -> Array:
 def straight_hips(step: Step, sharpness: Array) -> Array:
     """Hip yaw and roll stay small."""
     hips = jnp.array([joint.role in ("hip_yaw", "hip_roll") for joint in step.anatomy.joints])
-    return jnp.exp(-sharpness * jnp.square(hips * step.body.qpos[7:]).sum())
+    turned = hips * (step.body.qpos[7:] - step.anatomy.home_pose)
+    return jnp.exp(-sharpness * jnp.square(turned).sum())
 
 
 def feet_close(step: Step, sharpness: Array) -> Array:
     """For a negative weight: rises from 0 at a gap of 1 / sharpness to 1 when the feet touch."""
-    return jnp.clip(1 - sharpness * step.gait.feet_gap, 0, 1)
+    return jnp.clip(1 - sharpness * step.gait.feet_gap / step.size, 0, 1)

@@ -38,7 +38,7 @@ def fit(config: Config, device: Device) -> Config:
         tier = "cpu"
     else:
         tier = "large_gpu" if device.memory_bytes > 10 * GIB else "small_gpu"
-    table = merge(sizes(config.algo, tier), config.table())
+    table = merge(sizes(config.task, config.algo, tier), config.table())
     if config.minutes:
         del table["steps"]
     if config.backend == "auto":

@@ -17,7 +17,7 @@ def summarize(totals: dict[str, float], iterations: int) -> Row:
     if totals["episodes"]:
         row["episode/score"] = totals["score"] / totals["episodes"]
         row["episode/length"] = totals["length"] / totals["episodes"]
-    counts = {"reward": max(totals["valid"], 1), "learner": iterations}
+    counts = dict.fromkeys(("reward", "terrain"), max(totals["valid"], 1)) | {"learner": iterations}
     return row | {k: x / counts[k.split("/")[0]] for k, x in totals.items() if "/" in k}
 
 

@@ -48,6 +48,7 @@ class Loop:
         self.robots, self.slots = sizes.num_envs, sizes.replay_size // sizes.num_envs
         self._sizes, self._batch_size = sizes, sizes.batch_size
         self._actor_updates = sizes.actor_updates
+        self._network = config.network
         self.algorithm = core.algorithm(config.algo)
         self.env = Env(config, self.robots, config.backend, threads)
         self._relevance = Observation(*observations.relevance(self.env.interface))
@@ -70,9 +71,10 @@ class Loop:
             "verdict": None,
         }
         mean, scale = carry.moments.mean, observation.scales(carry.moments, self._relevance)
+        inputs = mean.history, scale.history, mean.context, scale.context
         layers = networks.actor_layers(carry.learner.actor.params)
-        network = Network(mean.history, scale.history, mean.context, scale.context, layers)
-        return Policy(about, self.env.interface, jax.tree.map(np.array, network))
+        *front, encoder = jax.tree.map(np.array, (*inputs, *layers))
+        return Policy(about, self.env.interface, Network._make([*front, config.network, encoder]))
 
     def _init(self, knobs: Knobs, seed: Array) -> tuple[Carry, Replay]:
         env_key, learner_key, key = jax.random.split(jax.random.PRNGKey(seed), 3)
@@ -81,7 +83,7 @@ class Loop:
         zeros, no = jnp.zeros(self.robots), jnp.zeros(self.robots, bool)
         action = jnp.zeros_like(state.memory.action)
         row = self._row(state, seen, action, Result(zeros, no, no, no, {}))
-        learner = self.algorithm.init(self._now(knobs), seen, learner_key)
+        learner = self.algorithm.init(self.now(knobs), seen, learner_key)
         moments, warmup = observation.no_moments(seen), jnp.int32(self._sizes.warmup_steps)
         return Carry(state, learner, moments, action, row, key, warmup), replay.empty(
             row, self.slots
@@ -111,7 +113,7 @@ class Loop:
         key, noise_key, start_key, finish_key, learn_key = jax.random.split(carry.key, 5)
         # Stored before anything is sampled, so that XLA writes in place.
         memory = replay.add(memory, carry.row)
-        now = self._now(knobs)._replace(progress=progress, learning=memory.added > carry.learn_from)
+        now = self.now(knobs)._replace(progress=progress, learning=memory.added > carry.learn_from)
 
         seen, mirrors = self._observe(knobs, carry.env), self._mirrors(carry.env)
         moments = observation.add_to_moments(carry.moments, seen, mirrors)
@@ -137,6 +139,7 @@ class Loop:
             "episodes": state.ended,
             "length": state.ended * state.age,
             "score": state.ended * state.score,
+            **({"terrain/level": state.level * result.valid} if self.env.levels else {}),
             **{f"reward/{name}": pay for name, pay in result.terms.items()},
         }
         metrics = {name: jnp.float32(x).sum() for name, x in counts.items()}
@@ -176,8 +179,9 @@ class Loop:
         learner, metrics = jax.lax.scan(round_of_updates, learner, keys)
         return learner, jax.tree.map(jnp.mean, metrics)
 
-    def _now(self, knobs: Knobs) -> Now:
-        return Now(knobs.agent, len(self.env.anatomy.joints), *self.env.reward_range(knobs.world))
+    def now(self, knobs: Knobs) -> Now:
+        actions, rewards = len(self.env.anatomy.joints), self.env.reward_range(knobs.world)
+        return Now(knobs.agent, actions, *rewards, network=self._network)
 
     def _observe(self, knobs: Knobs, state: State) -> Observation:
         privileged = self.env.privileged(knobs.world, state)

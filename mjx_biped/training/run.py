@@ -157,7 +157,7 @@ class Run:
     def _validate(self) -> Row:
         start = time.time()
         policy = self.loop.policy(self.config, self.carry)
-        if not all(np.isfinite(x).all() for x in jax.tree.leaves(policy.network)):
+        if not all(np.isfinite(x).all() for x in jax.tree.leaves(self.carry.learner.actor.params)):
             self._diverge()
         merit, measures = self.judge.validate(policy)
         # The file is the record of the best, for it may be newer than the last checkpoint.

@@ -6,6 +6,7 @@ import numpy as np
 
 from biped_runtime.interface import STANDING_BELOW, Interface
 from mjx_biped.errors import UserError
+from mjx_biped.settings.scaling import command_units
 
 # Name, unit, and the words for a positive and a negative value.
 AXES = (
@@ -36,9 +37,12 @@ def checked(interface: Interface, command: Sequence[float]) -> np.ndarray:
     return allowed
 
 
-def tour(interface: Interface) -> list[np.ndarray]:
+def tour(interface: Interface, size: float = 1.0) -> list[np.ndarray]:
     """Each kind of movement that the policy knows, once."""
-    distinct = dict.fromkeys(tuple(nearest(interface, command)) for command in TOUR)
+    wishes = np.round(np.array(TOUR) * command_units(size), 2)
+    if interface.steering:  # these are directions in the world
+        wishes = 0.3 * np.array([(1, 0, 0), (0, 1, 0), (-1, 0, 0)])
+    distinct = dict.fromkeys(tuple(nearest(interface, command)) for command in wishes)
     return [np.array(command) for command in distinct]
 
 

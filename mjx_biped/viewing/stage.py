@@ -4,9 +4,11 @@ import mujoco
 import numpy as np
 
 from biped_runtime import Policy
+from mjx_biped.evaluation import rough_test
 from mjx_biped.evaluation.judges import judge_for
 from mjx_biped.evaluation.simulator import robot_of, simulator_for
 from mjx_biped.evaluation.walking_test import PUSH_M_S
+from mjx_biped.settings.scaling import SPEED
 from mjx_biped.sim.model import build_model
 from mjx_biped.viewing import commands
 
@@ -17,12 +19,15 @@ CAMERA_LAG_S = 0.3
 class Stage:
     """The robot is one of those that the policy's test draws; each reset draws the next."""
 
-    def __init__(self, policy: Policy, seed: int) -> None:
-        judge = judge_for(policy.about["task"])
+    def __init__(self, policy: Policy, seed: int, ground: tuple[str, float] | None = None) -> None:
+        judge, self.size = judge_for(policy.about["task"]), robot_of(policy).size
+        if not ground and judge is rough_test:
+            ground = "bumps", rough_test.TO_PASS["bumps"] * self.size
+        rig = rough_test.rig((rough_test.plot(*ground),), seed, self.size) if ground else judge.RIG
         self.policy, self._ranges, self._seed = policy, judge.RANGES, seed
-        self._simulator = simulator_for(policy, 1, judge.RIG)
+        self._simulator = simulator_for(policy, 1, rig)
         self.dt_s = self._simulator.dt_s
-        self.model = build_model(robot_of(policy), self.dt_s, judge.RIG.contacts, visuals=True)
+        self.model = build_model(robot_of(policy), self.dt_s, rig.contacts, visuals=True)
         self.data = mujoco.MjData(self.model)
         self.command = commands.nearest(policy.interface, np.zeros(3))
         self.falls = 0
@@ -34,13 +39,13 @@ class Stage:
         self._seed = (self._seed + 1) % 2**31
         self.policy.reset()
         self.qpos, self.velocity = self._simulator.anatomy.home_qpos, np.zeros(3)
-        self.fallen, self._centre = False, self.qpos[:2].copy()
+        self.fallen, self._centre = False, self.qpos[:3].copy()
         self._push, self._fallen_s = np.zeros(2), 0.0
 
     def push(self) -> None:
         """The walking test's push, from a random side."""
         angle = self._directions.uniform(0, 2 * np.pi)
-        self._push = PUSH_M_S * np.array([np.cos(angle), np.sin(angle)])
+        self._push = PUSH_M_S * self.size**SPEED * np.array([np.cos(angle), np.sin(angle)])
 
     def step(self) -> None:
         if self.fallen:  # only soles meet the floor, so the picture stops before it sinks in
@@ -53,13 +58,14 @@ class Stage:
         self._push = np.zeros(2)
         self.qpos, self.fallen = frame.qpos[0], bool(frame.fallen[0])
         self.velocity += self.dt_s * (frame.velocity[0] - self.velocity)  # over about a second
-        self._centre += min(1, self.dt_s / CAMERA_LAG_S) * (self.qpos[:2] - self._centre)
+        self._centre += min(1, self.dt_s / CAMERA_LAG_S) * (self.qpos[:3] - self._centre)
         self.falls += self.fallen
 
     def pose(self, camera: mujoco.MjvCamera) -> None:
         """Brings `data` and the camera up to date. MuJoCo's own tracking sways with each step."""
-        camera.lookat[:] = [*self._centre, 0.78 * self._simulator.anatomy.height_m]
+        camera.lookat[:] = self._centre - [0, 0, 0.22 * self._simulator.anatomy.height_m]
         self.data.qpos[:] = self.qpos
+        self.data.mocap_pos[:] = self._simulator.ground[0, :, :3]
         mujoco.mj_fwdPosition(self.model, self.data)
 
     def caption(self) -> str:

@@ -39,6 +39,21 @@ def test_a_step_is_the_documented_formula():
     assert np.allclose(found, np.clip(targets, a["lower"], a["upper"]), atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("kind", "shapes", "features"), [("lstm", [(20, 8)], 2), ("cnn", [(72, 5), (10, 3)], 3)]
+)
+def test_a_network_with_memory_is_saved_whole_and_forgets_at_a_reset(kind, shapes, features, tmp_path):
+    policy, rng = Policy.load(SHIPPED), np.random.RandomState(0)
+    shapes = [*shapes, (features + 18 + 26, 12)]
+    *encoder, last = [(rng.normal(0, 0.1, shape), rng.rand(shape[1]) / 2) for shape in shapes]
+    policy.network = policy.network._replace(layers=(last,), kind=kind, encoder=tuple(encoder))
+    policy.save(tmp_path / "policy.npz")
+    loaded, commands = Policy.load(tmp_path / "policy.npz"), [[0.2, 0, 0]] * 4
+    first = walk(loaded, commands)
+    assert np.allclose(first, walk(policy, commands), atol=1e-4)
+    assert np.array_equal(first, walk(loaded, commands))
+
+
 def test_reset_forgets_and_commands_stay_within_training():
     policy = Policy.load(SHIPPED)
     assert np.array_equal(walk(policy, [[0.3, 0, 0]] * 31), walk(policy, [[5, 0, 0]] * 31))
@@ -68,6 +83,8 @@ def test_a_bad_reading_is_named(gyro):
         ({"header": json.dumps({"format": policy_file.FORMAT, "version": 99})}, "newer"),
         ({"header": "other"}, "not an mjx-biped policy"),
         ({"header": np.array([{}], object)}, "not a policy file"),
+        ({"weights_1": np.zeros((3, 128))}, "layers do not fit"),
+        ({"biases_1": np.zeros(1)}, "differ in shape"),
         ({"lower": np.zeros(3)}, "lower should be"),
         ({"home_pose": np.full(12, np.nan)}, "finite"),
     ],
