@@ -29,7 +29,7 @@ def read_xml(path: Path) -> ElementTree.Element:
                 document = xacro.process_file(str(path))
             except (xacro.XacroException, RecursionError) as error:
                 raise UserError(f"xacro cannot expand it: {error}") from error
-    return ElementTree.fromstring(document.documentElement.toxml())
+    return ElementTree.fromstring(document.toxml())
 
 
 def find_all(names: Iterable[str], description: Path) -> dict[str, Path]:

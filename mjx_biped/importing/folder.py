@@ -7,13 +7,14 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from mjx_biped.errors import UserError
-from mjx_biped.importing import assembly, files, meshes, mjcf, robot_file, servos, urdf
-from mjx_biped.importing import skeleton as tree
+from mjx_biped.importing import files, meshes, mjcf, robot_file, servos, urdf
 from mjx_biped.importing.layout import STOCK_LEG_M, Hints, infer
 from mjx_biped.importing.robot_file import MESHES, MODEL, NAME
 from mjx_biped.importing.source import Source, repair
 from mjx_biped.settings.base import check
 from mjx_biped.settings.robot import Layout, Robot
+from mjx_biped.sim import assembly
+from mjx_biped.sim import skeleton as tree
 from mjx_biped.sim.anatomy import study
 from mjx_biped.sim.contacts import Contacts
 from mjx_biped.sim.model import build_model

@@ -6,13 +6,13 @@ import numpy as np
 
 from mjx_biped.errors import UserError
 from mjx_biped.importing import limbs, soles, stance
-from mjx_biped.importing import skeleton as tree
-from mjx_biped.importing.assembly import axes
 from mjx_biped.importing.legs import Angles, Leg, length_m, study_leg
-from mjx_biped.importing.skeleton import Place
 from mjx_biped.importing.source import Source
 from mjx_biped.settings.base import Table, check
 from mjx_biped.settings.robot import Layout
+from mjx_biped.sim import skeleton as tree
+from mjx_biped.sim.assembly import axes
+from mjx_biped.sim.skeleton import Place
 
 STOCK_LEG_M = 0.21069  # of biped.xml, by `length_m`
 SIZES = 0.1, 20
@@ -62,12 +62,17 @@ def infer(source: Source, hints: Hints) -> tuple[Layout, float]:
     floor_z = min(places[leg.foot].of(leg.points)[:, 2].min() for leg in legs)
     _check_the_rest(source, legs, places, floor_z - 0.02 * leg_m)
     source.note("The file gives these no actuator", sorted(roles.keys() - source.drives.keys()))
+    found = {leg.foot: _sole(leg, places[leg.foot], leg_m) for leg in legs}
+    crosswise = [
+        foot for foot, sole in found.items() if sole["size_m"][1] > 1.5 * sole["size_m"][0]
+    ]
+    source.note("Wider than they are long; check their meshes in the picture", crosswise)
     table = {
         "torso": torso,
         "origin_m": _rounded(_origin(source, legs, facing, leg_m)),
         "forward": _rounded(facing.rotation[0]),
         "up": _rounded(facing.rotation[2]),
-        "soles": {leg.foot: _sole(leg, places[leg.foot], leg_m) for leg in legs},
+        "soles": found,
         "joints": joints,
     }
     return check(Layout, table), leg_m

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.optimize import least_squares, linear_sum_assignment
 
 from mjx_biped.errors import UserError
-from mjx_biped.importing import skeleton as tree
 from mjx_biped.importing import soles
-from mjx_biped.importing.skeleton import Hinge, Place, Skeleton
 from mjx_biped.importing.source import Source
+from mjx_biped.sim import skeleton as tree
+from mjx_biped.sim.skeleton import Hinge, Place, Skeleton
 
 PITCH_COS = 0.7  # an axis this near to sideways pitches the leg
 HIP_SHARE, TOE_SHARE, ANKLE_SHARE = 0.15, 0.4, 0.33  # of a leg's length

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mjx_biped.errors import UserError, unknown
-from mjx_biped.importing import skeleton as tree
-from mjx_biped.importing.skeleton import Skeleton, unit
 from mjx_biped.importing.source import Source, span_m
+from mjx_biped.sim import skeleton as tree
+from mjx_biped.sim.skeleton import Skeleton, unit
 
 AXES = np.concatenate([np.eye(3), -np.eye(3)])
 MISMATCH = 0.15  # most that two legs' masses or lengths differ by, over their sum

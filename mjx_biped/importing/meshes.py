@@ -2,16 +2,18 @@
 
 import logging
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import trimesh
 from trimesh import Trimesh
 
 from mjx_biped.errors import UserError
-from mjx_biped.importing.skeleton import Look, Place
 from mjx_biped.importing.source import Source, file_stem
+from mjx_biped.sim.skeleton import Look, Place
 
 MOST_FACES = 6000  # of a link
+CELLS = 120  # along a dense link
 LARGEST_FILE_MB = 500
 MILLIMETRES_FROM = 5  # a mesh this many times the robot's size is not in metres
 
@@ -62,9 +64,7 @@ def dress(source: Source) -> dict[str, Trimesh]:
         if not shapes:
             source.skeleton[name] = link._replace(look=None)
             continue
-        whole = trimesh.util.concatenate([shape.mesh for shape in shapes])
-        if len(whole.faces) > MOST_FACES:
-            whole = whole.simplify_quadric_decimation(face_count=MOST_FACES)
+        whole = _lighter(cast(Trimesh, trimesh.util.concatenate([shape.mesh for shape in shapes])))
         axes = source.frames[name]
         along = whole.vertices @ axes
         place = Place(axes, axes @ (along.min(0) + along.max(0)) / 2)
@@ -74,3 +74,14 @@ def dress(source: Source) -> dict[str, Trimesh]:
         look = Look(file, place, np.maximum(np.ptp(along, axis=0) / 2, 1e-4), rgba)
         source.skeleton[name] = link._replace(look=look)
     return meshes
+
+
+def _lighter(mesh: Trimesh) -> Trimesh:
+    if len(mesh.faces) > 5 * MOST_FACES:  # decimation stalls on screws and threads
+        cell_m = mesh.extents.max() / CELLS
+        mesh = Trimesh(np.round(mesh.vertices / cell_m) * cell_m, mesh.faces)
+        mesh.update_faces(mesh.nondegenerate_faces() & mesh.unique_faces())
+        mesh.remove_unreferenced_vertices()
+    if len(mesh.faces) > MOST_FACES:
+        return mesh.simplify_quadric_decimation(face_count=MOST_FACES)
+    return mesh

@@ -8,9 +8,9 @@ from trimesh import Trimesh
 
 from mjx_biped.errors import UserError
 from mjx_biped.importing import files, meshes
-from mjx_biped.importing import skeleton as tree
-from mjx_biped.importing.skeleton import Place
 from mjx_biped.importing.source import MOST_LINKS, Drive, Mimic, Shape, Source
+from mjx_biped.sim import skeleton as tree
+from mjx_biped.sim.skeleton import Place
 
 HINGE, FREE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_FREE
 PRIMITIVES = ("box", "sphere", "ellipsoid", "cylinder", "capsule")
@@ -31,7 +31,7 @@ def read(path: Path) -> Source:
     roots = model.body_rootid[model.jnt_bodyid[model.jnt_type == HINGE]]
     if not len(roots):
         raise UserError("it has no hinge joints")
-    source.skeleton = tree.from_model(model, np.bincount(roots).argmax())  # a scene has props too
+    source.skeleton = tree.from_model(model, int(np.bincount(roots).argmax()))  # not a prop
     for name, link in source.skeleton.items():
         if link.mass <= SLIGHT:
             source.skeleton[name] = link._replace(mass=0.0)

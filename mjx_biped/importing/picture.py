@@ -1,6 +1,7 @@
 """Draws the model that training will use, with what was inferred. It needs no OpenGL."""
 
 from pathlib import Path
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -9,9 +10,9 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from mjx_biped.importing import meshes, mjcf
-from mjx_biped.importing.assembly import axes
-from mjx_biped.importing.skeleton import Place, unit
 from mjx_biped.sim.anatomy import Anatomy
+from mjx_biped.sim.assembly import axes
+from mjx_biped.sim.skeleton import Place, unit
 
 SIDE_COLOURS = {"left": "tab:blue", "right": "tab:orange"}
 LIGHT = unit([0.8, -0.4, 0.6])  # in a view's axes: toward the eye, to the right, up
@@ -29,7 +30,7 @@ def draw(model: mujoco.MjModel, anatomy: Anatomy, title: str, path: Path) -> Non
         f"{title}: left leg blue, right leg orange, centre of mass red", parse_math=False
     )
     data = mujoco.MjData(model)
-    for panel, (name, eye, standing) in zip(figure.subplots(1, 3, sharey=True), VIEWS, strict=True):
+    for panel, (name, eye, standing) in zip(figure.subplots(1, 3), VIEWS, strict=True):
         data.qpos = anatomy.home_qpos
         data.qpos[7:] *= standing
         mujoco.mj_kinematics(model, data)
@@ -39,21 +40,19 @@ def draw(model: mujoco.MjModel, anatomy: Anatomy, title: str, path: Path) -> Non
         _links(panel, model, data, view)
         _marks(panel, data, anatomy, view, labelled=name == VIEWS[0][0])
         panel.axhline(0, color="0.3", linewidth=0.8)
-        panel.set(
-            title=name, aspect="equal", xlabel="m", xlim=np.array([-0.6, 0.6]) * anatomy.height_m
-        )
+        half_m = max(0.6 * anatomy.height_m, *np.abs(panel.dataLim.intervalx))
+        panel.set(title=name, aspect="equal", xlabel="m", xlim=(-half_m, half_m))
     figure.savefig(path, dpi=110, bbox_inches="tight")
 
 
 def _links(panel: Axes, model: mujoco.MjModel, data: mujoco.MjData, view: Place) -> None:
     triangles, colours = [], []
-    for geom in np.flatnonzero(
-        (model.body_rootid[model.geom_bodyid] == 1) & (model.geom_group < 3)
-    ):
-        is_mesh = model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_MESH
-        mesh = (
-            mjcf.mesh_of(model, geom) if is_mesh else meshes.primitive("box", model.geom_size[geom])
-        )
+    seen = (model.body_rootid[model.geom_bodyid] == 1) & (model.geom_group < 3)
+    for geom in np.flatnonzero(seen).tolist():
+        if model.geom_type[geom] == mujoco.mjtGeom.mjGEOM_MESH:
+            mesh = mjcf.mesh_of(model, geom)
+        else:
+            mesh = meshes.primitive("box", model.geom_size[geom])
         place = view.after(Place(data.geom_xmat[geom].reshape(3, 3), data.geom_xpos[geom]))
         mesh = meshes.placed(mesh, place)
         shade = 0.55 + 0.45 * np.abs(mesh.face_normals @ LIGHT)
@@ -61,7 +60,7 @@ def _links(panel: Axes, model: mujoco.MjModel, data: mujoco.MjData, view: Place)
         colours.append(shade[:, None] * (0.6 + 0.35 * model.geom_rgba[geom, :3]))
     faces, shades = np.concatenate(triangles), np.concatenate(colours)
     far_first = faces[:, :, 0].mean(1).argsort()
-    polygons = faces[far_first, :, 1:]
+    polygons: Any = faces[far_first, :, 1:]
     panel.add_collection(PolyCollection(polygons, facecolors=shades[far_first], antialiaseds=False))
 
 

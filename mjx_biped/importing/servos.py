@@ -21,8 +21,16 @@ FASTEST_DEFAULT_RAD_S = 30.0
 # In units of the robot's weight times its leg's length:
 TORQUES = 0.02, 5.0  # plausible
 WEAKEST_KNEE = 0.1
-
-ANKLE_TRAVEL_RAD = 0.2  # of one action, within which an ankle should reach its full torque
+# A softer joint buckles under the body above it. No default is raised beyond full torque within
+# an action's travel.
+LEAST_GAINS = {
+    "hip_roll": 0.45,
+    "hip_pitch": 0.4,
+    "knee": 0.6,
+    "ankle_pitch": 0.5,
+    "ankle_roll": 0.2,
+}
+TRAVEL_RAD = 0.2
 
 
 class Choice(NamedTuple):
@@ -32,13 +40,10 @@ class Choice(NamedTuple):
 
 def choose(source: Source, layout: Layout, leg_m: float) -> dict[str, Choice]:
     """By joint."""
-    uses = {name: use for name, use in layout.joints.items() if use.walks}
-    drives = {name: source.drives.get(name, Drive()) for name in uses}
-    # Exporters fill in one number for both effort and velocity, such as 100 or 1.
-    if all(drive.torque_nm == drive.speed_rad_s for drive in drives.values()):
-        drives = {n: drive._replace(torque_nm=0, speed_rad_s=0) for n, drive in drives.items()}
     return {
-        name: _servo(drives[name], use.role, source.mass_kg, leg_m) for name, use in uses.items()
+        name: _servo(source.drives.get(name, Drive()), use.role, source.mass_kg, leg_m)
+        for name, use in layout.joints.items()
+        if use.walks
     }
 
 
@@ -64,7 +69,7 @@ def _servo(drive: Drive, role: str, mass_kg: float, leg_m: float) -> Choice:
     stall = take(
         "stall_torque_nm", drive.torque_nm, weakest * load_nm, TORQUES[1] * load_nm, usual_nm
     )
-    needed = min(stall / ANKLE_TRAVEL_RAD, load_nm / 2) * (role == "ankle_pitch")
+    needed = min(LEAST_GAINS.get(role, 0) * load_nm, stall / TRAVEL_RAD)
     usual_gain = max(gearing * stock.gain_nm_rad * stall / stock_nm, needed)
     gain = take("gain_nm_rad", drive.gain_nm_rad, 0.2 * stall, 30 * stall, usual_gain)
     same_lag = stall / gain * stock.gain_nm_rad / stock_damping

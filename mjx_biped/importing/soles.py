@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from mjx_biped.importing.skeleton import unit
+from mjx_biped.sim.skeleton import unit
 
 DOWN = np.array([0, 0, -1.0])
 FLATNESS = 0.012  # of the foot's size: points this near the lowest touch the floor too

@@ -9,11 +9,12 @@ import numpy as np
 from trimesh import Trimesh
 
 from mjx_biped.errors import UserError
-from mjx_biped.importing import skeleton as tree
-from mjx_biped.importing.skeleton import Link, Skeleton
+from mjx_biped.sim import skeleton as tree
+from mjx_biped.sim.skeleton import Link, Skeleton
 
 GREY = (0.7, 0.7, 0.7, 1.0)
 MOST_LINKS = 400
+ROUNDING = 1.02  # exporters' few digits can make a thin part's inertia just impossible
 SLIGHT_SHARE = 1e-6  # of the robot's mass: what a moving link gets if it has none
 
 
@@ -124,7 +125,9 @@ def _possible(link: Link, robot_m: float) -> bool:
     """Whether some body that is no larger than the robot has this inertia."""
     small, middle, large = np.linalg.eigvalsh(link.inertia)
     return bool(
-        small > 1e-14 and large <= small + middle and large < link.mass * (2 * robot_m) ** 2
+        small > 1e-14
+        and large <= ROUNDING * (small + middle)
+        and large < link.mass * (2 * robot_m) ** 2
     )
 
 
@@ -132,6 +135,6 @@ def _solid_inertia(source: Source, name: str, mass_kg: float) -> np.ndarray:
     """Of a box around the link's shapes, or of a small cube where it has none."""
     axes = source.frames.get(name, np.eye(3))
     points = source.points([name]) @ axes
-    sides = np.maximum(np.ptp(points, axis=0) if len(points) else np.zeros(3), 0.0)
+    sides = np.ptp(points, axis=0) if len(points) else np.zeros(3)
     squares = np.maximum(sides, 0.03 * span_m(source.skeleton)) ** 2
     return axes * np.maximum(mass_kg * (squares.sum() - squares) / 12, 1e-13) @ axes.T

@@ -4,11 +4,11 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from mjx_biped.errors import UserError
-from mjx_biped.importing import skeleton as tree
 from mjx_biped.importing import soles
 from mjx_biped.importing.legs import Angles, Leg, length_m
-from mjx_biped.importing.skeleton import Place, Skeleton
 from mjx_biped.settings.robot import CROUCH_RAD
+from mjx_biped.sim import skeleton as tree
+from mjx_biped.sim.skeleton import Place, Skeleton
 
 Legs = tuple[Leg, Leg]
 MIRROR = np.array([-1, 1, -1])  # for an axis of rotation

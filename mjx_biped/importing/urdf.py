@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 
 from mjx_biped.errors import UserError
 from mjx_biped.importing import files, meshes
-from mjx_biped.importing.skeleton import UNLIMITED, Hinge, Link, Place, unit
 from mjx_biped.importing.source import GREY, MOST_LINKS, Drive, Mimic, Shape, Source, span_m
+from mjx_biped.sim.skeleton import UNLIMITED, Hinge, Link, Place, unit
 
 INERTIA = ("ixx", "ixy", "ixz"), ("ixy", "iyy", "iyz"), ("ixz", "iyz", "izz")
 OTHER_JOINTS = ("prismatic", "planar", "floating", "spherical")
@@ -67,6 +67,7 @@ def read(robot: Element, path: Path) -> Source:
         waiting += [child for child, j in above.items() if j.text("parent", "link") == name][::-1]
     for name in sorted(above.keys() - places.keys()):
         raise UserError(f"{above[name].owner} is in a closed chain, which cannot be imported")
+    _forget_placeholders(source.drives)
     _add_shapes(source, robot, {name: links[name] for name in places}, places, path)
     return source
 
@@ -119,6 +120,13 @@ def _hinge(source: Source, joint: Part, place: Place) -> Hinge | None:
     limits = joint.number("limit", "lower"), joint.number("limit", "upper")
     axis = place.rotation @ unit(axis)
     return Hinge(joint.name, place.shift, axis, limits if kind == "revolute" else UNLIMITED)
+
+
+def _forget_placeholders(drives: dict[str, Drive]) -> None:
+    """Exporters give every joint one number for effort and velocity, or Onshape's 1 and 20."""
+    pairs = {drive[:2] for drive in drives.values()}
+    if len(pairs) == 1 and all(pair[0] == pair[1] or pair == (1, 20) for pair in pairs):
+        drives |= {name: Drive(friction_nm=drive.friction_nm) for name, drive in drives.items()}
 
 
 def _link(link: Part, parent: str | None, hinge: Hinge | None, place: Place) -> Link:

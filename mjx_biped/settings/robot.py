@@ -143,5 +143,6 @@ def load_robot(name: str | Path, folder: Path = Path()) -> Robot:
     stock = not (path.parent / model).exists() and (MODELS / model).exists()
     table["mjcf"] = read_text((MODELS if stock else path.parent) / model)
     if isinstance(table.get("meshes"), str):
-        table["meshes"] = str(path.parent / table["meshes"])
+        meshes, here = path.parent / table["meshes"], Path.cwd()
+        table["meshes"] = str(meshes.relative_to(here) if meshes.is_relative_to(here) else meshes)
     return check(Robot, table, path)

@@ -74,7 +74,7 @@ def study(robot: Robot, model: mujoco.MjModel) -> Anatomy:
         knees = [joint.role == "knee" for joint in joints]
         data.qpos[7:] = robot.crouch_rad * _moves(joints, data.xaxis[1:])[knees].sum(0)
     home = data.qpos[7:]
-    for i in np.flatnonzero(np.abs(home[twin] * twin_sign - home) > MIRROR_SLACK_RAD):
+    for i in np.flatnonzero(np.abs(home[twin] * twin_sign - home) > MIRROR_SLACK_RAD).tolist():
         raise UserError(
             f"robot '{robot.name}': '{joints[i].name}' and '{joints[twin[i]].name}' do not stand "
             "as mirror images; check their stand_rad, zero_rad and sign"

@@ -6,8 +6,8 @@ import mujoco
 import numpy as np
 
 from mjx_biped.errors import UserError, unknown
-from mjx_biped.importing.assembly import assemble
 from mjx_biped.settings.robot import Robot, ServoType
+from mjx_biped.sim.assembly import assemble
 from mjx_biped.sim.contacts import Contacts, add_contacts, named
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mjx_biped.errors import unknown
-from mjx_biped.importing import skeleton as tree
-from mjx_biped.importing.skeleton import Place, Skeleton, unit
 from mjx_biped.settings.robot import JointUse, Layout
+from mjx_biped.sim import skeleton as tree
+from mjx_biped.sim.skeleton import Place, Skeleton, unit
 
 SOLE_TILT_DEG = 2.0
 SOLE_THICKNESS = 0.017  # half of it, as a share of the torso's height
@@ -86,6 +86,7 @@ def write(
             SubElement(body, "freejoint")
         if link.mass:
             moments, principal = np.linalg.eigh(link.inertia)
+            moments[2] = min(moments[2], 0.99999 * moments[:2].sum())  # a plate's, once rounded
             frame = Place(principal * np.linalg.det(principal), link.centre)
             figures = {"mass": f"{link.mass:.8g}", "diaginertia": _text(moments, 16)}
             SubElement(body, "inertial", figures | _placed(local.after(frame)))
