@@ -4,7 +4,7 @@
 steps:
   (none)        everything that is still missing; quit with q and resume at any time
   centre        centre every servo, to fit the horns
-  joint JOINT   calibrate one joint again
+  joint JOINT   calibrate one joint again, or the pose of one that is held
   trim JOINT    move one joint's zero
   imu           find the IMU's mounting again
   gait          play the gait, with the robot held in the air

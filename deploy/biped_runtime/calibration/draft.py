@@ -55,10 +55,10 @@ class Draft:
     def calibration(self) -> Calibration:
         return hardware_file.complete(self.values, self.path)
 
-    def set_joint(self, name: str, answers: Mapping[str, Any]) -> None:
-        if "joints" not in self._document:
-            self._document["joints"] = tomlkit.table(is_super_table=True)
-        self._set(self._document["joints"], name, answers)
+    def set_joint(self, name: str, answers: Mapping[str, Any], kind: str = "joints") -> None:
+        if kind not in self._document:
+            self._document[kind] = tomlkit.table(is_super_table=True)
+        self._set(self._document[kind], name, answers)
 
     def set_imu(self, answers: Mapping[str, Any]) -> None:
         self._set(self._document, "imu", answers)

@@ -5,11 +5,12 @@ from typing import Any, Dict, Optional
 
 import numpy as np
 
-from biped_runtime.calibration import imu_steps, words
+from biped_runtime.calibration import hardware_file, imu_steps, words
 from biped_runtime.calibration.dialogue import ask, wait_for_enter
 from biped_runtime.calibration.draft import Draft
 from biped_runtime.calibration.hardware_file import Joint
 from biped_runtime.calibration.joint_steps import JointSteps
+from biped_runtime.calibration.servo_steps import ServoSteps
 from biped_runtime.control import poses, suitability
 from biped_runtime.control.loop import Loop, Rig, open_loop
 from biped_runtime.control.robot import Legs
@@ -27,8 +28,9 @@ def calibrate(
     rig: Rig, policy: Policy, draft: Draft, step: Optional[str] = None, joint: Optional[str] = None
 ) -> None:
     """Runs one step, or all that are missing."""
-    if joint is not None and joint not in policy.joint_names:
-        raise RobotError(f"no joint '{joint}'; the joints are {', '.join(policy.joint_names)}")
+    names = [*policy.joint_names, *suitability.held_angles_deg(policy)]
+    if joint is not None and joint not in names:
+        raise RobotError(f"no joint '{joint}'; the joints are {', '.join(names)}")
     with draft.saving(), open_loop(rig, draft.wiring.servo_address, policy.control_hz) as loop:
         guide = _Guide(loop, Imu(rig.bus, draft.wiring.imu_address), policy, draft)
         draft.save()  # only now that both chips have answered on this wiring
@@ -46,10 +48,11 @@ class _Guide:
     def __init__(self, loop: Loop, imu: Imu, policy: Policy, draft: Draft) -> None:
         self._loop, self._imu, self._policy, self._draft = loop, imu, policy, draft
         self._say = loop.console.say
+        self._held_deg = suitability.held_angles_deg(policy)
 
     def everything(self) -> None:
-        names = self._policy.joint_names
-        missing = [name for name in names if not self._draft.finished_joint(name)]
+        names = [*self._policy.joint_names, *self._held_deg]
+        missing = [name for name in names if not self._finished(name)]
         if not self._draft.joints:
             self._describe_horns()
             if ask(self._loop, "Are the horns fitted like that? (y/n)", ["y", "n"]) == "n":
@@ -73,12 +76,16 @@ class _Guide:
             self._say("For each horn that you moved, run: calibrate.py joint JOINT")
 
     def joint(self, name: str) -> None:
-        joints = self._draft.joints
-        answers = joints.pop(name, {})
+        channels = hardware_file.channels(self._draft.values)
+        taken = {channel: other for other, channel in channels.items() if other != name}
+        if name in self._held_deg:
+            held = ServoSteps(self._loop, name, {}).hold(taken, self._held_deg[name])
+            self._draft.set_joint(name, held._asdict(), "held")
+            return
+        answers = self._draft.joints.get(name, {})
         again = self._draft.finished_joint(name) is not None
         if again:
             answers = {key: answers[key] for key in Joint._field_defaults if key in answers}
-        taken = {joint["channel"]: other for other, joint in joints.items() if "channel" in joint}
 
         def keep(answers: Dict[str, Any]) -> None:
             # A finished joint stays as it was until its new answers are whole.
@@ -89,6 +96,8 @@ class _Guide:
         self._check(name, steps.calibrate(taken, keep))
 
     def trim(self, name: str) -> None:
+        if name in self._held_deg:
+            raise RobotError(f"{name} only holds a pose; run calibrate.py joint {name}")
         if not self._draft.finished_joint(name):
             raise RobotError(f"{name} is not calibrated yet; run calibrate.py joint {name}")
         wait_for_enter(self._loop, _HANG)
@@ -106,7 +115,7 @@ class _Guide:
         wait_for_enter(loop, _HANG)
         self._say("It should crouch with level soles, stretch, and step with each foot in turn.")
         pose = crouch = poses.crouch(policy.interface)
-        for count in poses.enabling(loop, len(pose)):
+        for count in poses.enabling(loop, legs.servos):
             loop.tick()
             legs.move(pose, count)
 
@@ -127,10 +136,18 @@ class _Guide:
         for targets in poses.easing(loop, pose, crouch):
             move(targets)
 
+    def _finished(self, name: str) -> bool:
+        if name not in self._held_deg:
+            return self._draft.finished_joint(name) is not None
+        held = self._draft.values.get("held", {})
+        return name in held and held[name]["angle_deg"] == self._held_deg[name]
+
     def _describe_horns(self) -> None:
         self._say("\nWith its servo centred, each horn must hold its joint near this pose:")
         for joint, angle_rad in zip(self._policy.about["joints"], self._policy.home_pose):
             self._say(f"  {joint['name']}: {words.describe(joint).pose(angle_rad)}")
+        for name in self._held_deg:
+            self._say(f"  {name}: as in the robot's picture, robot.png")
 
     def _hold_centre(self) -> None:
         wait_for_enter(self._loop, "Take off the horns that are to be fitted, turn the supply on")

@@ -3,7 +3,7 @@
 import difflib
 import math
 from pathlib import Path
-from typing import Any, Callable, Dict, Mapping, NamedTuple, Sequence, Tuple
+from typing import Any, Callable, Dict, Mapping, NamedTuple, Sequence, Tuple, Union
 
 import numpy as np
 import tomlkit
@@ -14,6 +14,7 @@ from biped_runtime.interface import Array
 
 VERSION = 1
 RANGES_DEG = (180, 270)
+ELSEWHERE = "none"  # the channel of a joint that something other than this board holds
 GAINS = (0.8, 1.25)  # the wrong type of servo gives 2/3 or 3/2
 
 
@@ -47,11 +48,20 @@ class Joint(NamedTuple):
         return within_pulse_range(self.centre_us + self.us_per_rad * angle_rad)
 
 
+class Held(NamedTuple):
+    """A joint outside the legs, which keeps the one pose that training gave it."""
+
+    channel: Union[int, str]
+    pulse_us: float
+    angle_deg: float  # in the robot's file, so that a change there is noticed
+
+
 class Calibration(NamedTuple):
     robot: str
     wiring: Wiring
     mounting: Array  # turns a vector from the IMU's axes into the torso's
     joints: Dict[str, Joint]
+    held: Dict[str, Held]
 
 
 def nominal_us_per_deg(range_deg: int) -> float:
@@ -89,7 +99,8 @@ def complete(values: Mapping[str, Any], path: Path) -> Calibration:
     if unfinished:
         raise RobotError(f"{path}: {unfinished[0]} is missing; run calibrate.py to finish")
     joints = {name: Joint(**joint) for name, joint in values.get("joints", {}).items()}
-    return Calibration(values["robot"], wiring(values), mounting(**values["imu"]), joints)
+    held = {name: Held(**joint) for name, joint in values.get("held", {}).items()}
+    return Calibration(values["robot"], wiring(values), mounting(**values["imu"]), joints, held)
 
 
 def unanswered(joint: Mapping[str, Any]) -> Sequence[str]:
@@ -146,28 +157,46 @@ _JOINT_RULES = {
     "min_deg": _between(-180, 0),
     "max_deg": _between(0, 180),
 }
+_HELD_RULES = {
+    "channel": (
+        lambda x: x == ELSEWHERE or _JOINT_RULES["channel"][0](x),
+        f'{_JOINT_RULES["channel"][1]}, or "{ELSEWHERE}"',
+    ),
+    "pulse_us": _JOINT_RULES["centre_us"],
+    "angle_deg": _between(-720, 720),
+}
 
 
 def check(values: Mapping[str, Any]) -> None:
     """Raises `ValueError` for the first key or value that is wrong."""
     if type(values.get("version")) is int and values["version"] > VERSION:
         raise ValueError(f"format {values['version']} is newer than this copy of deploy/ reads")
-    _check_table(values, "", dict(_TOP_RULES, imu=_TABLE, joints=_TABLE), list(_TOP_RULES))
+    rules = dict(_TOP_RULES, imu=_TABLE, joints=_TABLE, held=_TABLE)
+    _check_table(values, "", rules, list(_TOP_RULES))
     if values["servo_address"] == values["imu_address"]:
         raise ValueError("servo_address and imu_address are the same")
     if "imu" in values:
         _check_table(values["imu"], "imu.", _IMU_RULES, list(_IMU_RULES))
         if abs(np.dot(values["imu"]["forward"], values["imu"]["up"])) > 0.05:
             raise ValueError("imu.forward and imu.up must be at right angles")
-    joints = values.get("joints", {})
-    _check_table(joints, "joints.", dict.fromkeys(joints, _TABLE), [])
+    for kind, rules, required in (
+        ("joints", _JOINT_RULES, ()),
+        ("held", _HELD_RULES, Held._fields),
+    ):
+        joints = values.get(kind, {})
+        _check_table(joints, f"{kind}.", dict.fromkeys(joints, _TABLE), [])
+        for name, joint in joints.items():
+            _check_table(joint, f"{kind}.{name}.", rules, required)
     owners: Dict[int, str] = {}
-    for name, joint in joints.items():
-        _check_table(joint, f"joints.{name}.", _JOINT_RULES, [])
-        if "channel" in joint and owners.setdefault(joint["channel"], name) != name:
-            raise ValueError(
-                f"{owners[joint['channel']]} and {name} are both on channel {joint['channel']}"
-            )
+    for name, channel in channels(values).items():
+        if owners.setdefault(channel, name) != name:
+            raise ValueError(f"{owners[channel]} and {name} are both on channel {channel}")
+
+
+def channels(values: Mapping[str, Any]) -> Dict[str, int]:
+    """Of the joints that are known to be on the board."""
+    joints = [*values.get("joints", {}).items(), *values.get("held", {}).items()]
+    return {name: x["channel"] for name, x in joints if x.get("channel", ELSEWHERE) != ELSEWHERE}
 
 
 def _check_table(

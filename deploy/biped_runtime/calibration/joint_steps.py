@@ -8,25 +8,21 @@ import numpy as np
 from biped_runtime.calibration import hardware_file, words
 from biped_runtime.calibration.dialogue import ask, wait_for_enter
 from biped_runtime.calibration.hardware_file import GAINS, RANGES_DEG, Joint
+from biped_runtime.calibration.servo_steps import ServoSteps
 from biped_runtime.control import poses
-from biped_runtime.control.console import ENTER
 from biped_runtime.control.loop import Loop
-from biped_runtime.hardware.servo_board import CENTRE_PULSE_US, CHANNELS
+from biped_runtime.hardware.servo_board import CENTRE_PULSE_US
 from biped_runtime.policy import Policy
 
 NUDGE_DEG = 10
-FINE_US, COARSE_US = 5, 50  # the board's own step is 4.9
-JOG_US_S = 500
-_JOG_KEYS = {"d": FINE_US, "a": -FINE_US, "w": COARSE_US, "s": -COARSE_US}
 _MARKS_DEG = (90, 45, 30, 20)  # easy to check, best first; less would measure only the eye's error
 
 
-class JointSteps:
+class JointSteps(ServoSteps):
     def __init__(self, loop: Loop, policy: Policy, name: str, answers: Mapping[str, Any]) -> None:
         """`answers` are the keys of the joint's table that are known already."""
         index = policy.joint_names.index(name)
-        self.answers: Dict[str, Any] = dict(answers)
-        self._loop, self._say, self._name = loop, loop.console.say, name
+        super().__init__(loop, name, answers)
         self._described = policy.about["joints"][index]
         self._words = words.describe(self._described)
         stops = dict(Joint._field_defaults, **answers)
@@ -34,12 +30,11 @@ class JointSteps:
         needed_rad = policy.interface.lower[index], policy.interface.upper[index]
         self._travel_rad = np.clip(needed_rad, *limits_rad)
         self._rest_rad = float(np.clip(poses.crouch(policy.interface)[index], *limits_rad))
-        self._pulse_us: Optional[float] = None
 
     def calibrate(self, taken: Mapping[int, str], keep: Callable[[Dict[str, Any]], None]) -> Joint:
         """Asks for what is missing, and calls `keep` after each answer."""
         steps = {
-            "channel": lambda: self._ask_channel(taken),
+            "channel": lambda: int(self._ask_channel(taken)),
             "servo": lambda: self._described["servo"],
             "range_deg": self._ask_range,
             "direction": self._find_direction,
@@ -61,11 +56,6 @@ class JointSteps:
         self.answers["centre_us"] = self._jog_to(0.0)
         keep(self.answers)
         return self._rest()
-
-    def _ask_channel(self, taken: Mapping[int, str]) -> int:
-        free = [channel for channel in range(CHANNELS) if channel not in taken]
-        question = f"{self._name}: which channel of the board is it on?"
-        return int(ask(self._loop, question, [str(channel) for channel in free], str(free[0])))
 
     def _ask_range(self) -> int:
         # No default: software cannot tell the two apart, and a guess scales every motion.
@@ -115,23 +105,8 @@ class JointSteps:
 
     def _jog_to(self, angle_rad: float) -> float:
         """Lets the builder move the joint to an angle, and returns the pulse that holds it."""
-        wanted_us = self._switch_on(CENTRE_PULSE_US)
-        self._say(
-            f"{self._name}: move it until {self._words.pose(angle_rad)}, then press Enter.\n"
-            f"  w (far) or d (a little): {self._words.positive}\n"
-            f"  s (far) or a (a little): {self._words.negative}"
-        )
-        step_us = JOG_US_S * self._loop.metronome.period_s
-        now_us, confirmed = wanted_us, False
-        while not confirmed or now_us != wanted_us:
-            keys = self._loop.tick().lower()
-            for key in "" if confirmed else keys.partition(ENTER)[0]:
-                wanted_us += self.answers["direction"] * _JOG_KEYS.get(key, 0)
-            confirmed = confirmed or ENTER in keys
-            # A held key repeats faster than the joint moves; it must stop when the key is let go.
-            wanted_us = _toward(now_us, hardware_file.within_pulse_range(wanted_us), COARSE_US)
-            now_us = self._send(_toward(now_us, wanted_us, step_us))
-        return round(now_us)
+        said = self._words
+        return self._jog(said.pose(angle_rad), said.positive, said.negative)
 
     def _rest(self) -> Joint:
         joint = Joint(**self.answers)
@@ -143,31 +118,9 @@ class JointSteps:
     def _us_per_deg(self) -> float:
         return hardware_file.nominal_us_per_deg(self.answers["range_deg"])
 
-    def _switch_on(self, first_pulse_us: float) -> float:
-        """Returns the pulse that the servo is getting."""
-        if self._pulse_us is not None:
-            return self._pulse_us
-        wait_for_enter(self._loop, f"{self._name}: it will jump as it turns on. Clear your fingers")
-        self._send(first_pulse_us)
-        self._loop.pause(poses.ENABLE_GAP_S)
-        return first_pulse_us
-
-    def _switch_off(self) -> None:
-        self._loop.board.send({self.answers["channel"]: None})
-        self._pulse_us = None
-
     def _ease_to(self, pulse_us: float) -> None:
         us_per_rad = math.degrees(self._us_per_deg())
         start, end = np.array([self._pulse_us, pulse_us]) / us_per_rad
         for angle_rad in poses.easing(self._loop, start, end):
             self._loop.tick()
             self._send(round(angle_rad * us_per_rad))
-
-    def _send(self, pulse_us: float) -> float:
-        self._loop.board.send({self.answers["channel"]: pulse_us})
-        self._pulse_us = pulse_us
-        return pulse_us
-
-
-def _toward(start: float, end: float, most: float) -> float:
-    return min(max(end, start - most), start + most)

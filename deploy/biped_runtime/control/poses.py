@@ -23,7 +23,7 @@ def crouch(interface: Interface) -> Array:
 
 
 def enabling(loop: Loop, joints: int) -> Iterator[int]:
-    """For each tick, how many joints are on. Twelve starting at once would sag the supply."""
+    """For each tick, how many joints are on. All starting at once would sag the supply."""
     for count in range(1, joints + 1):
         yield from [count] * loop.ticks_in(ENABLE_GAP_S)
 

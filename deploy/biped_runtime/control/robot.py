@@ -5,7 +5,7 @@ from typing import Deque, Dict, Optional, Sequence
 
 import numpy as np
 
-from biped_runtime.calibration.hardware_file import Calibration
+from biped_runtime.calibration.hardware_file import ELSEWHERE, Calibration
 from biped_runtime.errors import RobotError
 from biped_runtime.gravity import GRAVITY_M_S2, track_gravity
 from biped_runtime.hardware.imu import Imu
@@ -67,18 +67,22 @@ def _down(accel: Array) -> Array:
 
 
 class Legs:
-    """The joints, in the policy's order."""
+    """The joints, in the policy's order, and after them the servos that only hold a pose."""
 
     def __init__(self, board: ServoBoard, calibration: Calibration, names: Sequence[str]) -> None:
         self._board = board
         self._joints = [calibration.joints[name] for name in names]
         self._lower, self._upper = np.array([joint.travel_rad for joint in self._joints]).T
+        held = [joint for joint in calibration.held.values() if joint.channel != ELSEWHERE]
+        self._held_us = [(int(joint.channel), joint.pulse_us) for joint in held]
+        self.servos = len(names) + len(held)
 
     def move(self, targets: Array, count: Optional[int] = None) -> Array:
-        """Sends the first `count` targets, or all. Returns them, clamped to the travel."""
+        """Drives the first `count` servos, or all. Returns the targets, clamped to the travel."""
         if not np.isfinite(targets).all():
             raise RobotError("a joint target is not a finite number")
         targets = np.clip(targets, self._lower, self._upper)
-        pairs = zip(self._joints[:count], targets.tolist())
-        self._board.send({joint.channel: joint.pulse_us(angle) for joint, angle in pairs})
+        pairs = zip(self._joints, targets.tolist())
+        pulses_us = [(joint.channel, joint.pulse_us(angle)) for joint, angle in pairs]
+        self._board.send(dict((pulses_us + self._held_us)[:count]))
         return targets

@@ -69,7 +69,7 @@ class Run:
         try:
             self._wait_until_upright()
             self._say("Turning the joints on, one at a time.")
-            for count in poses.enabling(self._loop, len(self._crouch)):
+            for count in poses.enabling(self._loop, self._legs.servos):
                 self.tick(count=count)
             standing = True
             self._ease_to(self._policy.home_pose)

@@ -1,7 +1,7 @@
 """Whether a policy may drive this robot. Each check raises with one line."""
 
 import math
-from typing import Iterable
+from typing import Dict, Iterable
 
 from biped_runtime.calibration.hardware_file import Calibration, Joint
 from biped_runtime.control.robot import SENSORS
@@ -10,6 +10,16 @@ from biped_runtime.hardware.servo_board import CHANNELS
 from biped_runtime.policy import Policy
 
 _SLACK_RAD = 1e-4  # the policy's limits are 32-bit
+
+
+def held_angles_deg(policy: Policy) -> Dict[str, float]:
+    """The servos outside the legs of an imported robot, and where training had each one."""
+    joints = policy.about["robot"].get("layout", {}).get("joints", {})
+    return {
+        name: round(math.degrees(joint["stand_rad"]), 1)
+        for name, joint in joints.items()
+        if joint["role"] == "held"
+    }
 
 
 def check_policy(policy: Policy) -> None:
@@ -57,6 +67,14 @@ def check_build(policy: Policy, calibration: Calibration) -> None:
                 f"and the calibration has '{joint.servo}'"
             )
         check_travel(policy, index, joint)
+    held_deg = held_angles_deg(policy)
+    for name in sorted(set(calibration.held) - set(held_deg)):
+        raise RobotError(f"the calibration holds '{name}', which this policy does not; remove it")
+    for name, angle_deg in held_deg.items():
+        if name not in calibration.held or calibration.held[name].angle_deg != angle_deg:
+            raise RobotError(
+                f"{name} is not calibrated to hold {angle_deg:g} degrees; run calibrate.py"
+            )
 
 
 def check_travel(policy: Policy, index: int, joint: Joint) -> None:

@@ -42,14 +42,14 @@ class Builder(Console):
         if self._screen:
             self._screen.write(text)
         self._use_hands(text)
-        name = text.partition(":")[0]
-        if name in self._names:
-            self._typing = self._about_joint(self._names.index(name), text)
+        about = [text.startswith(f"{name}: ") for name in self._names]
+        if any(about):
+            self._typing = self._about_joint(about.index(True), text)
         elif steering.HELP in text:
             self._typing = iter(lambda: "w", None)
         elif "(y/n)" in text:
             self._typing = iter(["y" + ENTER])
-        elif "press Enter" in text:
+        elif "press Enter" in text or "which channel" in text:  # the latter of a held joint
             self._typing = iter([ENTER])
 
     def _use_hands(self, text: str) -> None:

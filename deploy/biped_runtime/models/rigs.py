@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from biped_runtime.calibration.hardware_file import Calibration, Joint, Wiring
+from biped_runtime.calibration.hardware_file import ELSEWHERE, Calibration, Held, Joint, Wiring
 from biped_runtime.control.clock import Clock, VirtualClock
 from biped_runtime.control.console import Terminal
 from biped_runtime.control.loop import Rig
-from biped_runtime.hardware.servo_board import CENTRE_PULSE_US
+from biped_runtime.control.suitability import held_angles_deg
+from biped_runtime.hardware.servo_board import CENTRE_PULSE_US, CHANNELS
 from biped_runtime.models.body import Body, miswired_body
 from biped_runtime.models.builder import Builder
 from biped_runtime.models.chips import Mpu6050, Pca9685
@@ -19,7 +20,11 @@ def nominal_calibration(policy: Policy) -> Calibration:
     for channel, (described, home_rad) in enumerate(zip(policy.about["joints"], policy.home_pose)):
         joint = Joint(channel, described["servo"], 180, 1, CENTRE_PULSE_US, 1.0)
         joints[described["name"]] = joint._replace(centre_us=joint.pulse_us(-home_rad))
-    return Calibration(policy.about["robot"]["name"], Wiring(), np.eye(3), joints)
+    held = {
+        name: Held(channel if channel < CHANNELS else ELSEWHERE, CENTRE_PULSE_US, angle_deg)
+        for channel, (name, angle_deg) in enumerate(held_angles_deg(policy).items(), len(joints))
+    }
+    return Calibration(policy.about["robot"]["name"], Wiring(), np.eye(3), joints, held)
 
 
 def upright_body(calibration: Calibration) -> Body:
