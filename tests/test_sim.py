@@ -130,7 +130,7 @@ def test_the_batch_matches_a_plain_mujoco_loop_on_each_drawn_model():
             getattr(model, name)[:] = rows[draw]
         mujoco.mj_setConst(model, data)
         data.qpos = bodies.qpos[robot]
-        data.body("torso").xfrc_applied[:3] = inputs.force[robot]
+        data.qfrc_applied[:3] = inputs.force[robot]
         for data.ctrl in setpoints[robot]:
             mujoco.mj_step(model, data)
         assert np.allclose(outcome.motion.qvel[robot], data.qvel, atol=1e-5)

@@ -48,7 +48,7 @@ def test_forces_have_the_set_size_length_and_spacing():
     starts = np.flatnonzero((forces[1:] != forces[:-1]).any(1) & forces[1:].any(1))
     assert np.allclose([forces.min(0), -forces.max(0)], -3, atol=0.1)
     assert (np.diff(starts).min(), np.diff(starts).max()) == pytest.approx((10, 300), abs=5)
-    assert forces.any(1).sum() / len(starts) == pytest.approx(10, abs=0.05)
+    assert forces.any(1).sum() / len(starts) == pytest.approx(5, abs=0.05)
 
 
 def test_steering_shows_the_network_every_heading_as_the_same_one(made):

@@ -13,7 +13,7 @@ from biped_runtime.interface import Array
 from experiments.bench import probes
 from mjx_biped import machine
 from mjx_biped.settings.config import Config, resolve
-from mjx_biped.sim.physics import TORSO, Inputs, Motion
+from mjx_biped.sim.physics import Inputs, Motion
 from mjx_biped.tasks.env import POOL_SEED, POOL_SIZE, Env, State, World
 
 STEPS = 40
@@ -71,7 +71,7 @@ def _batch(env: Env, config: Config, given: Given, threads: int) -> Callable[[],
             for name, rows in models.items():
                 sims.expand(name)[:] = rows[draws[i]]
             sims.qpos, sims.qvel, sims.qacc_warmstart = (x[i] for x in motion)
-            sims.xfrc_applied[:, TORSO, :3] = inputs.force[i]
+            sims.qfrc_applied[:, :3] = inputs.force[i]
             if inputs.ground.size:
                 sims.mocap_pos, sims.mocap_quat = np.split(inputs.ground[i], [3], axis=2)
             start = time.perf_counter()

@@ -127,7 +127,7 @@ def _layered(table: Table, task: str, layers: tuple[Table, ...]) -> Config:
         if layer.keys() & {"steps", "minutes"}:
             table = {key: table[key] for key in table.keys() - {"steps", "minutes"}}
         if isinstance(layer.get("robot"), dict) and "mjcf" in layer["robot"]:
-            table.pop("robot", None)
+            table = {key: table[key] for key in table.keys() - {"robot"}}
         table = merge(table, layer)
     return check(Config, table)
 

@@ -34,7 +34,7 @@ THESIS_RANGES = Randomization.none().table() | {
     "orientation_noise": 0.01,
     "velocity_noise_m_s": 0.02,
 }
-THESIS_PUSHES: Table = {"push_m_s": 0, "force_n": 3, "force_s": 0.1, "force_every_s": [0.1, 3]}
+THESIS_PUSHES: Table = {"push_m_s": 0, "force_n": 3, "force_s": 0.05, "force_every_s": [0.1, 3]}
 THESIS_COMMANDS: Table = {"forward_m_s": [0.15, 0.5], "heading_deg": 180}
 
 WALK: Table = {
@@ -105,16 +105,21 @@ ROUGH = merge(WALK, {"terrain": {"levels": 6}})
 
 RANDOMIZED: Table = {
     "robot": "thesis",
-    "env": FLAT["env"] | {"history": 3},
+    "env": FLAT["env"] | {"history": 2},
     "commands": FLAT["commands"] | {"steering_hz": 2, "turn_rad_s": [-1.5, 1.5]},
     "pushes": THESIS_PUSHES,
     "randomization": THESIS_RANGES,
-    "actions": {"gait_period_s": 0.36, "swing_fold_rad": 0.25},
-    "agent": {"gamma": 0.98, "n_step": 6},
+    "actions": {
+        "gait_period_s": 0.32,
+        "stride_share": 1,
+        "hip_roll_rad": 0.3,
+        "hip_pitch_rad": 0.4,
+    },
+    "agent": {"gamma": 0.98, "n_step": 6, "noise_correlation": 0.5},
     # The published reward pays nothing to a robot that turns or stumbles, so it trains on these.
     "reward": _terms(
-        alive=(1.0, 1),
-        speed=(0.6, 4),
+        alive=(1.8, 1),
+        speed=(0.8, 5),
         turn=(0.2, 1.5),
         foot_height=(0.2, 40),
         upright=(0.1, 10),

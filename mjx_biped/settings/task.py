@@ -122,7 +122,7 @@ class Pushes(Section):
     """How often they come."""
     force_n: Size = 0.0
     """The largest force, along each of the three axes."""
-    force_s: Positive = 0.1
+    force_s: Positive = 0.05
     """How long it lasts."""
     force_every_s: Factors = (0.1, 3.0)
     """From the start of one force to the next."""

@@ -10,7 +10,7 @@ import numpy as np
 from mujoco import batch
 
 from biped_runtime.interface import Array
-from mjx_biped.sim.physics import TORSO, Inputs, Motion, Outcome
+from mjx_biped.sim.physics import Inputs, Motion, Outcome
 
 RECORDED = ("qvel", "site_xpos", "site_xmat", "actuator_force", "sensordata")
 
@@ -71,7 +71,7 @@ class CpuPhysics:
         draw, sims.qpos, sims.qvel, sims.qacc_warmstart, setpoints, force, ground = (
             packed[:, columns] for columns in self._columns_in
         )
-        sims.xfrc_applied[:, TORSO, :3] = force
+        sims.qfrc_applied[:, :3] = force
         if ground.size:
             sims.mocap_pos, sims.mocap_quat = np.split(ground.reshape(robots, -1, 7), [3], axis=2)
         changed = np.flatnonzero(draw[:, 0] != self._draw)

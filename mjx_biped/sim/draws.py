@@ -14,9 +14,9 @@ from mjx_biped.settings.robot import Robot
 from mjx_biped.settings.task import Randomization
 from mjx_biped.sim.anatomy import Anatomy
 from mjx_biped.sim.imu import Imu
-from mjx_biped.sim.physics import TORSO
 from mjx_biped.sim.servo import Servos
 
+TORSO = 1  # its body index
 DERIVED_FIELDS = ("body_subtreemass", "body_invweight0", "dof_invweight0")
 # How each of a robot's traits changes in a mirror.
 TRAIT_SIGNS = np.array([1, 1, 1, 1, 1, 1, 1, 1, 1, -1, -1, 1])

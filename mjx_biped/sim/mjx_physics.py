@@ -12,7 +12,7 @@ import mujoco
 import numpy as np
 
 from biped_runtime.interface import Array
-from mjx_biped.sim.physics import TORSO, Inputs, Motion, Outcome
+from mjx_biped.sim.physics import Inputs, Motion, Outcome
 
 # MJX spends seconds importing Warp if it can, and prints if it cannot. So Warp is hidden from it,
 # unless the Warp back end has already imported it.
@@ -75,7 +75,7 @@ class MjxPhysics:
     def surrounded(self, inputs: Inputs) -> mjx.Data:
         """Blank data, but for one robot's ground and the force on it."""
         return self.blank.replace(
-            xfrc_applied=self.blank.xfrc_applied.at[TORSO, :3].set(inputs.force),
+            qfrc_applied=self.blank.qfrc_applied.at[:3].set(inputs.force),
             mocap_pos=inputs.ground[:, :3],
             mocap_quat=inputs.ground[:, 3:],
         )

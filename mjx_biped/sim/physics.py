@@ -4,8 +4,6 @@ from typing import Any, NamedTuple, Protocol
 
 from biped_runtime.interface import Array
 
-TORSO = 1  # its body index
-
 
 class Motion(NamedTuple):
     """All that the physics carries between steps, so that a reset needs no forward pass."""
@@ -17,7 +15,7 @@ class Motion(NamedTuple):
 
 class Inputs(NamedTuple):
     setpoints: Array  # (substeps, joints)
-    force: Array  # on the torso, in the world's frame
+    force: Array  # on the torso's origin, in the world's frame
     ground: Array  # (bodies, 7): the poses of the ground's bodies; a level floor has none
 
 
