@@ -1,7 +1,6 @@
 """Imports a biped from URDF, xacro or MJCF into a folder that `train --robot` can use."""
 
 import argparse
-import re
 import sys
 from pathlib import Path
 
@@ -24,10 +23,10 @@ def parse(argv: list[str]) -> argparse.Namespace:
     add("--feet", nargs=2, metavar="LINK", help="the last link of each leg; default: guessed")
     for name in ("--forward", "--up"):
         add(name, choices=DIRECTIONS, metavar="AXIS", help="such as x or -y; default: guessed")
-    # argparse takes a value such as -y for an option, unless it follows an equals sign.
-    options = parser.parse_args(
-        re.sub(r"\0(?=-[xyz](\0|$))", "=", "\0".join(argv)).split("\0")[: len(argv)]
-    )
+    words: list[str] = []
+    for word in argv:  # argparse takes -y for an option, unless it follows an equals sign
+        words.append(f"{words.pop()}={word}" if words and word in ("-x", "-y", "-z") else word)
+    options = parser.parse_args(words)
     importing = options.out, options.overwrite, options.feet, options.forward, options.up
     if options.file.suffix == ".toml" and any(importing):
         raise UserError(f"{options.file} is only checked, and takes no options")

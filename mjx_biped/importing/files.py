@@ -1,5 +1,6 @@
 """Finds and reads the files that a robot's description names, with no ROS."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from unittest import mock
@@ -29,7 +30,7 @@ def read_xml(path: Path) -> ElementTree.Element:
                 document = xacro.process_file(str(path))
             except (xacro.XacroException, RecursionError) as error:
                 raise UserError(f"xacro cannot expand it: {error}") from error
-    return ElementTree.fromstring(document.toxml())
+    return ElementTree.fromstring(re.sub(r' xmlns="[^"]*"', "", document.toxml()))
 
 
 def find_all(names: Iterable[str], description: Path) -> dict[str, Path]:

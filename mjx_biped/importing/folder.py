@@ -1,7 +1,6 @@
 """From a robot's file to its folder. Nothing is written until the whole import has worked."""
 
 import itertools
-import shutil
 import tomllib
 from pathlib import Path
 from xml.etree import ElementTree
@@ -57,16 +56,17 @@ def import_robot(path: Path, out: Path, hints: Hints, overwrite: bool = False) -
             raise UserError(f"{out} holds {file}, which would be replaced; choose another --out")
 
     out.mkdir(parents=True, exist_ok=True)
-    if (out / NAME).exists() and (out / NAME).read_bytes() != text.encode():
-        names = (out / f"robot.{count}.toml.bak" for count in itertools.count(1))
-        kept = (out / NAME).rename(next(name for name in names if not name.exists()))
-        source.notes.append(f"The earlier {NAME} is kept as {kept}")
-    shutil.rmtree(out / MESHES, ignore_errors=True)
-    (out / MESHES).mkdir()
+    (out / MESHES).mkdir(exist_ok=True)
+    for old in (out / MESHES).glob("[0-9][0-9]*_*.stl"):
+        old.unlink()
     for name, mesh in drawn.items():
         mesh.export(out / MESHES / name)
-    (out / MODEL).write_bytes(model.encode())
-    (out / NAME).write_bytes(text.encode())
+    for name, content in ((MODEL, model.encode()), (NAME, text.encode())):
+        if (out / name).exists() and (out / name).read_bytes() != content:
+            spares = (out / f"{name}.{count}.bak" for count in itertools.count(1))
+            kept = (out / name).rename(next(spare for spare in spares if not spare.exists()))
+            source.notes.append(f"The earlier {name} is kept as {kept}")
+        (out / name).write_bytes(content)
     return source.notes
 
 

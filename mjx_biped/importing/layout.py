@@ -92,6 +92,8 @@ def _face(source: Source, ends: tuple[str, str], hints: Hints) -> tuple[Place, s
     if hints.forward is None:
         custom = ahead @ [0.8, -0.01, 0.01]  # most files face +x; CAD's front is -y or +z
         evidence = stance.forwardness(legs[0], facing) + custom
+        if abs(evidence) < 0.7:
+            source.notes.append("Its shape says little of which way it faces; see --forward")
     elif abs(evidence := float(ahead @ hints.forward)) < 0.5:
         raise UserError("--forward must be at right angles to up, and to the line between the hips")
     return (facing, legs) if evidence > 0 else (Place(axes(-ahead, up)), (legs[1], legs[0]))

@@ -47,7 +47,7 @@ def study_leg(source: Source, end: str, facing: Place, rigid: set[str]) -> Leg:
     if not pitches:
         raise UserError(f"no joint swings the leg of '{end}' forward")
     points = facing.of(_foot_points(source, end, pitches[-1]))
-    tip = points[np.linalg.norm(points - spots[pitches[0]], axis=1).argmax()] * [1, 0, 1]
+    tip = _far_end(points, spots[pitches[0]]) * [1, 0, 1]
     steps = np.diff([*(spots[link] for link in pitches), tip], axis=0)
     down_m = np.cumsum([0, *np.linalg.norm(steps, axis=1)])
     along = dict(zip(pitches, down_m / down_m[-1], strict=False))
@@ -92,6 +92,11 @@ def _foot_points(source: Source, foot: str, ankle: str) -> np.ndarray:
     raise UserError(f"the foot '{foot}' has no shape, so its sole cannot be found")
 
 
+def _far_end(points: np.ndarray, start: np.ndarray) -> np.ndarray:
+    reach = np.linalg.norm(points - start, axis=1)
+    return points[reach > 0.98 * reach.max()].mean(0)
+
+
 def _length_along(points: np.ndarray, normal: np.ndarray) -> float:
     forward = tree.unit(np.cross([0, 1, 0], normal))
     levelled = points @ np.array([forward, np.cross(normal, forward), normal]).T
@@ -103,7 +108,7 @@ def _straighten(leg: Leg, facing: Place, links: list[str]) -> Angles:
     names = [hinge.name for hinge in tree.hinges(leg.chain, links).values()]
     pitches = [role for role in ("hip_pitch", "knee", "ankle_pitch") if role in leg.roles]
     knee = "knee" if "knee" in leg.roles else "hip_pitch"
-    tip = leg.points[np.linalg.norm(leg.points - leg.hinge(knee).anchor, axis=1).argmax()]
+    tip = _far_end(leg.points, leg.hinge(knee).anchor)
 
     def errors(angles: np.ndarray) -> np.ndarray:
         places = tree.pose(leg.chain, dict(zip(names, angles, strict=True)), facing)

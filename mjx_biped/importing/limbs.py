@@ -1,6 +1,7 @@
 """Finds the two legs and the torso between them, and which way the robot stands and faces."""
 
 import itertools
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from mjx_biped.sim.skeleton import Skeleton, unit
 
 AXES = np.concatenate([np.eye(3), -np.eye(3)])
 MISMATCH = 0.15  # most that two legs' masses or lengths differ by, over their sum
+MOST_LIMBS = 60  # fingers count too
 SNAP_COS = np.cos(np.radians(10))
 
 
@@ -26,39 +28,65 @@ def find_legs(source: Source, feet: tuple[str, str] | None) -> Limbs:
     if feet:
         for name in set(feet) - skeleton.keys():
             raise unknown("link", name, skeleton)
-        torso = _middle(skeleton, *feet)
-        if torso is None:
-            raise UserError(f"'{feet[0]}' and '{feet[1]}' do not end two legs with equal joints")
-        return Limbs(torso, feet)
+        if torso := _middle(skeleton, *feet):
+            return Limbs(torso, feet)
+        raise _unmatched(source, feet)
 
-    carriers = {name: tree.carrier(skeleton, name) for name in skeleton}
-    masses = dict.fromkeys(skeleton, 0.0)
-    joints = dict.fromkeys(carriers.values(), 0)
-    for name, link in skeleton.items():
-        masses[carriers[name]] += link.mass
-        if link.hinge and link.parent:
-            joints[name] += 1
-            joints[carriers[link.parent]] += 1
+    joints = Counter(
+        tree.carrier(skeleton, link)
+        for name in tree.hinges(skeleton)
+        for link in (name, skeleton[name].parent or "")
+    )
     tips = [name for name, count in joints.items() if count == 1]
+    if not 2 <= len(tips) <= MOST_LIMBS:
+        raise UserError(
+            f"its hinges make {len(tips)} limbs; name the last link of each leg with --feet"
+        )
     middle_z = tree.centre_of_mass(skeleton, tree.pose(skeleton, {}))[2]
     robot_m, scores = span_m(skeleton), {}
     for ends in itertools.combinations(tips, 2):
         if (torso := _middle(skeleton, *ends)) is None:
             continue
         hung = tree.hung_from(skeleton, torso)
-        chains = [tree.hinges(hung, tree.lineage(hung, end)) for end in ends]
-        kg = np.array([[masses[carriers[link]] for link in chain] for chain in chains])
-        anchors = np.array([[hinge.anchor for hinge in chain.values()] for chain in chains])
-        length_m = np.linalg.norm(np.diff(anchors, axis=1), axis=2).sum(1)
-        if all(np.ptp(x, axis=0).sum() < MISMATCH * x.sum() for x in (kg, length_m)):
-            lowness = (middle_z - anchors[:, -1, 2].mean()) / robot_m
+        kg, length_m = sizes = np.transpose([_measure(hung, end) for end in ends])
+        if (np.ptp(sizes, axis=1) < MISMATCH * sizes.sum(1)).all():
+            lowness = (middle_z - sum(skeleton[end].centre[2] for end in ends) / 2) / robot_m
             scores[Limbs(torso, ends)] = kg.sum() * length_m.sum() * np.exp(2 * lowness)
-    if not scores:
-        raise UserError(
-            f"no two matching legs of hinges among the limbs that end in {', '.join(tips)}"
-            + "".join(f"; '{joint}' is not a hinge" for joint in source.locked.values())
-        )
-    return max(scores, key=lambda limbs: scores[limbs])
+
+    # A pair of arms must not pass for the legs just because the legs do not match.
+    best = max(scores, key=lambda limbs: scores[limbs], default=None)
+    hung = tree.hung_from(skeleton, best.torso if best else joints.most_common(1)[0][0])
+    heft = {tip: np.prod(_measure(hung, tip)) for tip in tips}
+    others = sorted(set(tips) - set(best.ends if best else ()), key=lambda tip: (-heft[tip], tip))
+    if best and not (len(others) > 1 and _outdo(hung, others[:2], best.ends[0])):
+        return best
+    raise _unmatched(source, (others[0], others[1]))
+
+
+def _measure(skeleton: Skeleton, end: str) -> tuple[float, float]:
+    """The mass and length of the limb from the root to `end`."""
+    chain = tree.hinges(skeleton, tree.lineage(skeleton, end))
+    links = tree.subtree(skeleton, next(iter(chain), end))
+    steps = np.diff([hinge.anchor for hinge in chain.values()] + [skeleton[end].centre], axis=0)
+    return sum(skeleton[link].mass for link in links), float(np.linalg.norm(steps, axis=1).sum())
+
+
+def _outdo(skeleton: Skeleton, tips: list[str], end: str) -> bool:
+    """Whether both `tips` have limbs of their own with far more to them, and reach lower."""
+    fork = [
+        link for link in tree.lineage(skeleton, tips[0]) if link in tree.lineage(skeleton, tips[1])
+    ]
+    hung, ours = tree.hung_from(skeleton, fork[-1]), np.prod(_measure(skeleton, end))
+    lower = all(skeleton[tip].centre[2] < skeleton[end].centre[2] for tip in tips)
+    return lower and all(np.prod(_measure(hung, tip)) > 2 * ours for tip in tips)
+
+
+def _unmatched(source: Source, ends: tuple[str, str]) -> UserError:
+    return UserError(
+        f"the limbs that end in '{ends[0]}' and '{ends[1]}' do not match; two legs need the same "
+        "joints, masses and lengths"
+        + "".join(f", and '{joint}' is not a hinge" for joint in source.locked.values())
+    )
 
 
 def _middle(skeleton: Skeleton, one: str, other: str) -> str | None:

@@ -61,7 +61,7 @@ def _make_compilable(source: Source, spec: mujoco.MjSpec, path: Path) -> None:
     for texture in spec.textures:
         spec.delete(texture)
 
-    on_disk = [mesh for mesh in spec.meshes if mesh.file]
+    on_disk = [mesh for mesh in spec.meshes if mesh.file and not mesh.file.endswith(".msh")]
     names = [str(Path(mesh.compiler.meshdir, mesh.file)) for mesh in on_disk]
     paths = files.find_all(names, path)
     source.files |= set(paths.values())
@@ -133,7 +133,7 @@ def _add_joints(source: Source, model: mujoco.MjModel) -> None:
 def _add_constraints(source: Source, model: mujoco.MjModel) -> None:
     kinds = mujoco.mjtEq
     for index in np.flatnonzero(model.eq_active0):
-        kind, ends = model.eq_type[index], [model.eq_obj1id[index], model.eq_obj2id[index]]
+        kind, ends = kinds(model.eq_type[index]), [model.eq_obj1id[index], model.eq_obj2id[index]]
         if kind == kinds.mjEQ_JOINT and ends[1] >= 0:
             follower, leader = (model.joint(end).name for end in ends)
             source.mimics[follower] = Mimic(leader, *map(float, model.eq_data[index, 1::-1]))

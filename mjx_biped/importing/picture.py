@@ -25,12 +25,12 @@ VIEWS = (
 
 
 def draw(model: mujoco.MjModel, anatomy: Anatomy, title: str, path: Path) -> None:
-    figure = Figure(figsize=(12, 7.5), layout="constrained")
+    figure = Figure(figsize=(13, 7), layout="constrained")
     figure.suptitle(
         f"{title}: left leg blue, right leg orange, centre of mass red", parse_math=False
     )
     data = mujoco.MjData(model)
-    for panel, (name, eye, standing) in zip(figure.subplots(1, 3), VIEWS, strict=True):
+    for panel, (name, eye, standing) in zip(figure.subplots(1, 3, sharey=True), VIEWS, strict=True):
         data.qpos = anatomy.home_qpos
         data.qpos[7:] *= standing
         mujoco.mj_kinematics(model, data)
@@ -40,8 +40,10 @@ def draw(model: mujoco.MjModel, anatomy: Anatomy, title: str, path: Path) -> Non
         _links(panel, model, data, view)
         _marks(panel, data, anatomy, view, labelled=name == VIEWS[0][0])
         panel.axhline(0, color="0.3", linewidth=0.8)
-        half_m = max(0.6 * anatomy.height_m, *np.abs(panel.dataLim.intervalx))
-        panel.set(title=name, aspect="equal", xlabel="m", xlim=(-half_m, half_m))
+        panel.set(title=name, aspect="equal", xlabel="m")
+    half_m = max(0.6 * anatomy.height_m, *(np.abs(p.dataLim.intervalx).max() for p in figure.axes))
+    for panel in figure.axes:
+        panel.set_xlim(-half_m, half_m)
     figure.savefig(path, dpi=110, bbox_inches="tight")
 
 

@@ -16,6 +16,7 @@ from mjx_biped.sim.anatomy import study
 from mjx_biped.sim.contacts import SIDES, Contacts
 from mjx_biped.sim.model import build_model
 
+TIP_SHARE = 0.06  # of the torso's height: a shorter sole is a point
 COLUMNS = "Joint", "Side", "Role", "Sign", "Zero", "Stands at", "N·m", "rad/s", "Gain"
 
 
@@ -66,7 +67,7 @@ def review(path: Path, notes: list[str], console: Console) -> bool:
             "only while its ankles balance it",
         )
     effort = f"{result.hardest_joint} uses {result.hardest_share:.0%} of its torque"
-    on_tips = soles_mm[:, 0].max() < 60 * anatomy.height_m
+    on_tips = soles_mm[:, 0].max() < 1000 * TIP_SHARE * anatomy.height_m
     if result.stands:
         console.print(
             f"It stands {how}: within {result.lean_deg:.1f}° for {SECONDS:g} s; {effort}."

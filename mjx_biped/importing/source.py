@@ -15,6 +15,7 @@ from mjx_biped.sim.skeleton import Link, Skeleton
 GREY = (0.7, 0.7, 0.7, 1.0)
 MOST_LINKS = 400
 ROUNDING = 1.02  # exporters' few digits can make a thin part's inertia just impossible
+TOKEN_SHARE = 1e-3  # of the robot's mass: what a link may have and still be no real part
 SLIGHT_SHARE = 1e-6  # of the robot's mass: what a moving link gets if it has none
 
 
@@ -114,9 +115,14 @@ def _drop_dummy_roots(source: Source) -> None:
     while True:
         root = next(iter(skeleton))
         children = [name for name, link in skeleton.items() if link.parent == root]
-        if len(children) != 1 or skeleton[root].mass or source.shapes.get(root):
+        if len(children) != 1:
+            return
+        floats = skeleton[children[0]].hinge or children[0] in source.locked
+        token_kg = TOKEN_SHARE * source.mass_kg if floats else 0
+        if root != "world" and (skeleton[root].mass > token_kg or source.shapes.get(root)):
             return
         del skeleton[root]
+        source.shapes.pop(root, None)
         source.locked.pop(children[0], None)
         skeleton[children[0]] = skeleton[children[0]]._replace(parent=None, hinge=None)
 

@@ -31,19 +31,22 @@ def try_standing(model: mujoco.MjModel, anatomy: Anatomy, balancing: bool) -> St
     data = mujoco.MjData(model)
     data.qpos = anatomy.home_qpos
     mujoco.mj_forward(model, data)
-    home_x, _, height_m = data.subtree_com[1]
-    ankles = anatomy.move("left", "ankle_pitch") + anatomy.move("right", "ankle_pitch")
-    per_metre = ankles * model.body_subtreemass[1] * GRAVITY_M_S2 / 2 / model.actuator_gainprm[:, 0]
+    home = data.subtree_com[1].copy()
+    pitch, roll = (
+        anatomy.move("left", role) + anatomy.move("right", role)
+        for role in ("ankle_pitch", "ankle_roll")
+    )
+    weight_n = model.body_subtreemass[1] * GRAVITY_M_S2
+    per_metre = np.array([pitch, -roll]) * weight_n / model.actuator_gainprm[:, 0]
     sag = np.zeros(model.nu)
     lean_deg = sinking = 0.0
     for _ in range(round(SECONDS / model.opt.timestep)):
         data.ctrl = anatomy.home_pose
         if balancing:
             mujoco.mj_subtreeVel(model, data)
-            ahead_m = data.subtree_com[1, 0] - home_x
-            coming_m = data.subtree_linvel[1, 0] * np.sqrt(height_m / GRAVITY_M_S2)
-            sag += SAG_HZ * model.opt.timestep * (anatomy.home_pose - data.qpos[7:]) * (ankles == 0)
-            data.ctrl += sag + 2 * (ahead_m + coming_m) * per_metre
+            coming = data.subtree_com[1] + data.subtree_linvel[1] * np.sqrt(home[2] / GRAVITY_M_S2)
+            sag += SAG_HZ * model.opt.timestep * (anatomy.home_pose - data.qpos[7:])
+            data.ctrl += sag * (pitch + roll == 0) + (coming - home)[:2] @ per_metre
         mujoco.mj_step(model, data)
         blew_up = data.warning.number.any()
         lean_deg = max(lean_deg, 90 if blew_up else np.degrees(np.arccos(min(data.xmat[1, 8], 1))))

@@ -122,7 +122,7 @@ def _moves(joints: tuple[Joint, ...], axes: np.ndarray) -> np.ndarray:
 
     def turning(side: str, part: str, spin: np.ndarray) -> np.ndarray:
         members = [joint.side == side and joint.role.startswith(part) for joint in joints]
-        return np.linalg.lstsq(axes.T * members, spin, rcond=0.2)[0]
+        return np.linalg.lstsq(axes.T[: len(spin)] * members, spin, rcond=0.2)[0]
 
     moves = np.diag([float(joint.sign) for joint in joints])
     for move, joint in zip(moves, joints, strict=True):
@@ -132,7 +132,7 @@ def _moves(joints: tuple[Joint, ...], axes: np.ndarray) -> np.ndarray:
             move[:] = 2 * move + turning(joint.side, "hip", -move @ axes)
         else:
             move[:] = turning(joint.side, "hip", np.eye(3)[AXES[joint.role]])
-        move += turning(joint.side, "ankle", -(move @ axes) * [1, 1, 0])
+        move += turning(joint.side, "ankle", -(move @ axes)[:2])
     return moves.round(9) + 0.0
 
 

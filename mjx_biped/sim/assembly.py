@@ -122,9 +122,12 @@ def _check_joints(skeleton: Skeleton, layout: Layout) -> None:
             f"'{name}' is not between the torso '{layout.torso}' and just one of the feet, "
             'so its role must be "held" or "fixed"'
         )
-    for foot, leg in zip(layout.soles, legs, strict=True):
-        if not leg:
-            raise ValueError(f"no joint moves the foot '{foot}'")
+    if not len(legs[0]) == len(legs[1]) > 0:
+        counts = (f"{len(leg)} to '{foot}'" for foot, leg in zip(layout.soles, legs, strict=True))
+        raise ValueError(
+            f"the legs need the same joints, and from '{layout.torso}' there are "
+            + " and ".join(counts)
+        )
     for name, use in layout.joints.items():
         low, high = use.range_rad or hinges[name].limits
         if not low - 1e-3 <= use.stand_rad <= high + 1e-3:
