@@ -170,7 +170,8 @@ def test_plausible_servo_figures_are_kept_and_defaults_are_named(urdf):
     assert torque["left_knee"] == 2.5 and 2 < torque["right_knee"] < 4
     assert model.joint(JOINT["left_knee"]).damping[0] == pytest.approx(2.5 / 5)
     assert model.actuator(JOINT["left_hip_roll"]).forcerange[1] == 1.5
-    defaults = dict(re.findall("'(.*)' has defaults for: (.*)", notes))
+    lines = re.findall("Defaults for (.*): (.*)", notes)
+    defaults = {kind: figures for kinds, figures in lines for kind in kinds.split(", ")}
     hip, knee = (defaults[robot.servos[JOINT[part]]] for part in ("left_hip_roll", "right_knee"))
     assert "speed" in hip and "torque" not in hip and "torque" in knee and "speed" not in knee
 
@@ -196,6 +197,19 @@ def _looped(urdf):
     return replaced(urdf, "</robot>", f'<joint name="rod" type="continuous">{ends}</joint></robot>')
 
 
+def _four_legged(urdf):
+    design = Biped()
+    for name, part in list(design.parts.items())[2:]:
+        back = np.array([0.2, 0, 0])
+        parent = part.parent if part.parent == "torso" else f"hind_{part.parent}"
+        moved = part._replace(parent=parent, anchor=part.anchor - back, centre=part.centre - back)
+        design.parts[f"hind_{name}"] = moved
+        design.links[f"hind_{name}"] = design.joints[f"hind_{name}"] = f"hind_{name}"
+        for by_part in (design.signs, design.frames):
+            by_part[f"hind_{name}"] = by_part[name]
+    return design.write(urdf.parent / "dog")
+
+
 def _with_meshes(urdf, *names):
     for name in names:
         replaced(urdf, "<box ", f'<mesh filename="{name}" ')
@@ -217,6 +231,7 @@ def _with_meshes(urdf, *names):
         (lambda x: edited(x, f"{link('head')}//mass", value="0,1"), f'{LINK["head"]}.*"0,1"'),
         (lambda x: edited(x, f"{link('head')}//mass", value="nan"), f"{LINK['head']}.*a number"),
         (lambda x: edited(x, "link//mass", value="0"), "no link has a mass"),
+        (_four_legged, "more than two legs"),
         (lambda x: replaced(x, "</robot>", ""), "robot.urdf: not URDF"),
         (lambda x: replaced(x, "</robot>", "<link/>" * 500 + "</robot>"), "a name of its own"),
         (lambda x: Biped(size=1000).write(x.parent / "mm"), "must be in metres"),

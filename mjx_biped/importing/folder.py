@@ -87,7 +87,9 @@ def _check_free(out: Path, overwrite: bool) -> None:
 
 def _robot_text(source: Source, layout: Layout, leg_m: float, name: str) -> str:
     by_joint, kinds = servos.types(servos.choose(source, layout, leg_m), layout)
+    defaults: dict[str, list[str]] = {}
     for kind, choice in kinds.items():
-        defaults = [key for key in choice.figures if key not in choice.from_file]
-        source.note(f"Servo type '{kind}' has defaults for", defaults)
+        figures = [key for key in choice.figures if key not in choice.from_file]
+        defaults.setdefault(", ".join(figures), []).append(kind)
+    source.notes += [f"Defaults for {', '.join(x)}: {figures}" for figures, x in defaults.items()]
     return robot_file.text(name, source.mass_kg, leg_m / STOCK_LEG_M, layout, by_joint, kinds)

@@ -131,6 +131,9 @@ def _check_the_rest(
     known = {link for leg in legs for link in (*leg.chain, *tree.subtree(skeleton, leg.foot))}
     hanging = [link for top in tops for link in tree.subtree(skeleton, top) if link not in known]
     names = [hinge.name for hinge in tree.hinges(skeleton, hanging).values()]
+    chains = [(leg, link) for leg in legs for link in tree.hinges(leg.chain).items()]
+    spare = [hinge.name for leg, (link, hinge) in chains if link not in leg.roles.values()]
+    source.note("These leg joints have no role in the gait, and are made rigid", spare)
     source.note("These branch from a leg and are made rigid; no linkage is simulated", names)
 
 

@@ -11,7 +11,7 @@ from mjx_biped.importing.source import Source
 from mjx_biped.sim import skeleton as tree
 from mjx_biped.sim.skeleton import Hinge, Place, Skeleton
 
-PITCH_COS = 0.7  # an axis this near to sideways pitches the leg
+PITCH_COS = 0.6  # an axis this near to sideways pitches the leg
 HIP_SHARE, TOE_SHARE, ANKLE_SHARE = 0.15, 0.4, 0.33  # of a leg's length
 Angles = dict[str, float]
 

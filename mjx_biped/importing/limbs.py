@@ -13,8 +13,9 @@ from mjx_biped.sim.skeleton import Skeleton, unit
 
 AXES = np.concatenate([np.eye(3), -np.eye(3)])
 MISMATCH = 0.15  # most that two legs' masses or lengths differ by, over their sum
+UP_IS_Z = 0.55  # how much custom weighs, in leg lengths, against the way that the legs point
 MOST_LIMBS = 60  # fingers count too
-SNAP_COS = np.cos(np.radians(10))
+SNAP_COS = np.cos(np.radians(20))
 
 
 class Limbs(NamedTuple):
@@ -58,9 +59,15 @@ def find_legs(source: Source, feet: tuple[str, str] | None) -> Limbs:
     hung = tree.hung_from(skeleton, best.torso if best else joints.most_common(1)[0][0])
     heft = {tip: np.prod(_measure(hung, tip)) for tip in tips}
     others = sorted(set(tips) - set(best.ends if best else ()), key=lambda tip: (-heft[tip], tip))
-    if best and not (len(others) > 1 and _outdo(hung, others[:2], best.ends[0])):
-        return best
-    raise _unmatched(source, (others[0], others[1]))
+    if not best or (len(others) > 1 and _outdo(hung, others[:2], best.ends[0])):
+        raise _unmatched(source, (others[0], others[1]))
+    alike = [tip for tip in others if abs(heft[tip] / heft[best.ends[0]] - 1) < 0.05]
+    if (
+        len(alike) > 1
+        and np.ptp([skeleton[x].centre[2] for x in (*alike, *best.ends)]) < 0.05 * robot_m
+    ):
+        raise UserError(f"it has more than two legs: they end in {', '.join([*best.ends, *alike])}")
+    return best
 
 
 def _measure(skeleton: Skeleton, end: str) -> tuple[float, float]:
@@ -93,7 +100,7 @@ def _middle(skeleton: Skeleton, one: str, other: str) -> str | None:
     """The link with as many hinges on its way to `one` as to `other`."""
     hung = tree.hung_from(skeleton, one)
     turned = list(tree.hinges(hung, tree.lineage(hung, other)))
-    if len(turned) % 2 or not turned:
+    if len(turned) % 2 or len(turned) < 4:
         return None
     return tree.carrier(skeleton, turned[len(turned) // 2 - 1])
 
@@ -126,8 +133,9 @@ def find_axes(skeleton: Skeleton, ends: tuple[str, str], given: list[float] | No
     chains = [tree.hinges(skeleton, tree.lineage(skeleton, end)) for end in ends]
     tops = [next(iter(chain)) for chain in chains]
     hips = np.array([chain[top].anchor for chain, top in zip(chains, tops, strict=True)])
-    first_links = np.array([skeleton[top].centre for top in tops])
-    across = unit(np.diff(hips + 0.2 * first_links, axis=0)[0])
+    for hip, chain, top in zip(hips, chains, tops, strict=True):  # CAD anchors anywhere on an axis
+        hip += chain[top].axis * (chain[top].axis @ (skeleton[top].centre - hip))
+    across = unit(hips[1] - hips[0])
     nearest = AXES[(AXES @ across).argmax()]
     across = nearest if nearest @ across > SNAP_COS else across
     up = np.array(given)
@@ -136,8 +144,8 @@ def find_axes(skeleton: Skeleton, ends: tuple[str, str], given: list[float] | No
         places = tree.pose(skeleton, {})
         legs = {link for top in tops for link in tree.subtree(skeleton, top)}
         upper = tree.centre_of_mass(skeleton, {n: p for n, p in places.items() if n not in legs})
-        leg_m = np.linalg.norm(hips.mean(0) - ankles)
-        wanted = (upper - ankles) / leg_m + [0, 0, 0.3]
+        leg_m = np.linalg.norm(hips.mean(0) - ankles) + 1e-9
+        wanted = (upper - ankles) / leg_m + [0, 0, UP_IS_Z]
         up = AXES[(AXES @ (wanted - across * (wanted @ across))).argmax()]
     if abs(up @ across) > 0.5:
         raise UserError(f"the hips of '{ends[0]}' and '{ends[1]}' are not side by side; check --up")

@@ -96,7 +96,11 @@ def types(choices: dict[str, Choice], layout: Layout) -> tuple[dict[str, str], d
     servos = {}
     for joint, choice in choices.items():
         role = layout.joints[joint].role
-        new = next(name for name in (role.partition("_")[0], role, joint) if name not in kinds)
+        part = role.partition("_")[0]  # such as "hip", if all of the hips' joints are alike
+        alike = all(
+            x == choice for j, x in choices.items() if layout.joints[j].role.startswith(part)
+        )
+        new = part if alike else joint if role in kinds else role
         servos[joint] = next((name for name in kinds if kinds[name] == choice), new)
         kinds[servos[joint]] = choice
     if len(kinds) == 1:
