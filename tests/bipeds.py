@@ -52,6 +52,7 @@ class Biped:
     root: str = "torso"
     tips: bool = False  # in place of feet
     arm_m: float = 0.0
+    waist: bool = False  # three joints, under a chest as heavy as the pelvis and legs
     mesh: str = ""  # a file type
     mesh_unit_m: float = 1.0
     seed: int = 0
@@ -77,6 +78,10 @@ class Biped:
 
         add("torso", None, (0, 0, 0.32), None, (0, 0, 0.36), (0.06, 0.12, 0.12), 0.6)
         add("battery", "torso", (-0.04, 0, 0.35), None, (-0.04, 0, 0.35), (0.02, 0.06, 0.04), 0.15)
+        chest = "torso"
+        for index, axis in enumerate((Z, X, Y) if self.waist else ()):
+            box = (0, 0, 0.38), (0.06, 0.12, 0.06), 1.0 if index == 2 else 0.02
+            chest = add(f"waist_{index}", chest, (0, 0, 0.33), axis, *box)
         for side, way in (("left", 1), ("right", -1)):
             last, y = "torso", 0.045 * way
             for role in self.leg:
@@ -91,13 +96,13 @@ class Biped:
             box = (length / 2 - 0.04, y, 0.005), (length, SOLE_M[1], 0.01)
             box = ((0, y, 0.02), (0.006, 0.006, 0.04)) if self.tips else box
             add(f"{side}_foot", ankle, (0, y, 0.01), None, *box, 0.05)
-            last, top = "torso", 0.4
+            last, top = chest, 0.4
             for joint, axis in (("shoulder", Y), ("elbow", X)) if self.arm_m else ():
                 box = (0, 2 * y, top - self.arm_m / 4), (0.02, 0.02, self.arm_m / 2), 0.06
                 last = add(f"{side}_{joint}", last, (0, 2 * y, top), axis, *box)
                 top -= self.arm_m / 2
         if self.arm_m:
-            add("head", "torso", (0, 0, 0.42), Z, (0.01, 0, 0.45), (0.05, 0.05, 0.05), 0.1)
+            add("head", chest, (0, 0, 0.42), Z, (0.01, 0, 0.45), (0.05, 0.05, 0.05), 0.1)
         return parts
 
     def write(self, folder):

@@ -44,6 +44,7 @@ DESIGNS = {
     "bird": Biped(knee_limits=(-2.2, 0.1), seed=13),
     "foot as root": Biped(root="left_foot", seed=14),
     "hand as root": Biped(root="right_elbow", arm_m=0.38, seed=15),
+    "waist": Biped(("hip_pitch", "knee", "ankle_pitch"), arm_m=0.3, waist=True),
     "large": Biped(size=3.5, arm_m=0.3, seed=16),
 }
 every_design = pytest.mark.parametrize("name", DESIGNS)

@@ -44,15 +44,20 @@ def find_legs(source: Source, feet: tuple[str, str] | None) -> Limbs:
             f"its hinges make {len(tips)} limbs; name the last link of each leg with --feet"
         )
     middle_z = tree.centre_of_mass(skeleton, tree.pose(skeleton, {}))[2]
+    masses = tree.rigid_masses(skeleton)
     robot_m, scores = span_m(skeleton), {}
     for ends in itertools.combinations(tips, 2):
         if (torso := _middle(skeleton, *ends)) is None:
             continue
         hung = tree.hung_from(skeleton, torso)
-        kg, length_m = sizes = np.transpose([_measure(hung, end) for end in ends])
-        if (np.ptp(sizes, axis=1) < MISMATCH * sizes.sum(1)).all():
+        # Link by link, or else a foot and a hand can balance about the waist.
+        chains = [tree.hinges(hung, tree.lineage(hung, end)) for end in ends]
+        kg = np.array([[masses[tree.carrier(skeleton, link)] for link in x] for x in chains])
+        length_m = np.array([_measure(hung, end)[1] for end in ends])
+        if all(np.ptp(x, axis=0).sum() < MISMATCH * x.sum() for x in (kg, length_m)):
             lowness = (middle_z - sum(skeleton[end].centre[2] for end in ends) / 2) / robot_m
-            scores[Limbs(torso, ends)] = kg.sum() * length_m.sum() * np.exp(2 * lowness)
+            likeness = MISMATCH * kg.sum() - np.ptp(kg, axis=0).sum()  # grows with mass, too
+            scores[Limbs(torso, ends)] = likeness * length_m.sum() * np.exp(2 * lowness)
 
     # A pair of arms must not pass for the legs just because the legs do not match.
     best = max(scores, key=lambda limbs: scores[limbs], default=None)

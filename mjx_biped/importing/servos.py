@@ -61,7 +61,7 @@ def _servo(drive: Drive, role: str, mass_kg: float, leg_m: float) -> Choice:
     def take(key: str, given: float, low: float, high: float, default: float) -> float:
         plausible = given > 0 and low <= given <= high
         from_file.extend([key] * plausible)
-        figures[key] = given if plausible else float(f"{default:.3g}")
+        figures[key] = float(f"{given:.4g}" if plausible else f"{default:.3g}")
         return figures[key]
 
     weakest = WEAKEST_KNEE if role == "knee" else TORQUES[0]
@@ -86,7 +86,7 @@ def _servo(drive: Drive, role: str, mass_kg: float, leg_m: float) -> Choice:
     if mass_kg < HOBBY_KG:
         figures |= {"dead_band_deg": stock.dead_band_deg, "pulse_step_deg": stock.pulse_step_deg}
     for key in ("stall_torque_nm", "no_load_speed_rad_s"):
-        figures[key] = [float(f"{figures[key]:.4g}")]
+        figures[key] = [figures[key]]
     return Choice(figures, tuple(from_file))
 
 

@@ -80,19 +80,15 @@ def repair(source: Source) -> None:
         raise UserError("no link has a mass; give the parts materials in CAD, and export again")
     _drop_dummy_roots(source)
     slight_kg = SLIGHT_SHARE * source.mass_kg
-    group_kg = dict.fromkeys(skeleton, 0.0)
+    light = [name for name, kg in tree.rigid_masses(skeleton).items() if kg < slight_kg]
+    for name in light:
+        link = skeleton[name]
+        skeleton[name] = link._replace(mass=slight_kg, centre=link.origin, inertia=np.zeros((3, 3)))
+    weightless, impossible = [name for name in light if source.shapes.get(name)], []
     for name, link in skeleton.items():
-        group_kg[tree.carrier(skeleton, name)] += link.mass
-    weightless, impossible = [], []
-    for name, link in skeleton.items():
-        if link.mass < slight_kg and source.shapes.get(name) and link.hinge:
-            weightless += [name] * (group_kg[name] < slight_kg)
-        if name == tree.carrier(skeleton, name) and group_kg[name] < slight_kg:
-            link = link._replace(mass=slight_kg, centre=link.origin, inertia=np.zeros((3, 3)))
         if link.mass and not _possible(link, span_m(skeleton)):
             impossible += [name] * (link.mass > 100 * slight_kg)
-            link = link._replace(inertia=_solid_inertia(source, name, link.mass))
-        skeleton[name] = link
+            skeleton[name] = link._replace(inertia=_solid_inertia(source, name, link.mass))
     source.note("These links have no mass in the file", weightless)
     source.note("Zero or impossible inertia, replaced by that of the link's shape", impossible)
 

@@ -98,6 +98,15 @@ def carrier(skeleton: Skeleton, link: str) -> str:
     return [above[0], *hinges(skeleton, above)][-1]
 
 
+def rigid_masses(skeleton: Skeleton) -> dict[str, float]:
+    """By carrier: its mass, with all that is fixed to it."""
+    masses: dict[str, float] = {}
+    for name, link in skeleton.items():
+        top = carrier(skeleton, name)
+        masses[top] = masses.get(top, 0.0) + link.mass
+    return masses
+
+
 def hung_from(skeleton: Skeleton, root: str) -> Skeleton:
     """The same robot with another root. Every joint's angle keeps its meaning."""
     turned = {root: skeleton[root]._replace(parent=None, hinge=None)}
