@@ -19,27 +19,40 @@ def main() -> int:
     add("--episodes", type=cli.whole(1, MOST_EPISODES), metavar="N", help="for each command")
     add("--seed", type=cli.whole(0, 2**31 - 1), metavar="N", help="draws other robots")
     add("--robot", metavar="FILE", help="judge on this robot, not the one that it trained on")
+    add(
+        "--command",
+        type=float,
+        nargs=3,
+        metavar=("VX", "VY", "YAW"),
+        help="take the walking test on this command alone: m/s forward, m/s left, rad/s left",
+    )
     add("--rough", action="store_true", help="judge a walk policy on uneven ground too")
     add("--backend", choices=("cpu", "mjx"), default="cpu", help="the thesis score's physics")
     options = parser.parse_args()
     machine.prepare(cpu_only=True)
-    from mjx_biped.evaluation import margins, tables, thesis_score
+    from mjx_biped.evaluation import margins, tables, thesis_score, walking_test
     from mjx_biped.evaluation.judges import judge_for
     from mjx_biped.evaluation.policies import open_policy
+    from mjx_biped.viewing.commands import checked
 
     policy = open_policy(options.policy, options.robot)
     judge = judge_for("rough" if options.rough else policy.about["task"])
-    for name in ("margins", "rough"):
+    if options.command and (options.rough or not any(options.command)):
+        raise UserError("--command is for a level floor, and needs a speed or a turn")
+    for name in ("margins", "rough", "command"):
         if getattr(options, name) and policy.about["task"] not in FOR_THE_ROBOT:
             raise UserError(f"--{name} is for policies that take the walking test")
     seed = judge.TEST_SEED if options.seed is None else options.seed
     episodes = options.episodes or judge.EPISODES
-    if options.backend == "cpu":
-        verdict = judge.judge(policy, episodes, seed)
-    elif judge is thesis_score:
+    if judge is thesis_score:
         verdict = thesis_score.judge(policy, episodes, seed, options.backend)
-    else:
+    elif options.backend != "cpu":
         raise UserError("--backend is for the thesis score; other tests are always C MuJoCo's")
+    elif options.command:
+        judge, asked = walking_test, checked(policy.interface, options.command)[None]
+        verdict = walking_test.judge(policy, episodes, seed, asked)
+    else:
+        verdict = judge.judge(policy, episodes, seed)
     if options.margins:
         verdict["margins"] = margins.find(policy, seed)
 

@@ -150,8 +150,11 @@ def merit(measures: Measures, size: float = 1.0) -> float:
     )
 
 
-def judge(policy: Policy, episodes: int = EPISODES, seed: int = TEST_SEED) -> dict[str, Any]:
-    trial = run(policy, episodes, episodes, seed)
+def judge(
+    policy: Policy, episodes: int = EPISODES, seed: int = TEST_SEED, asked: np.ndarray | None = None
+) -> dict[str, Any]:
+    """The gait figures are of the first command."""
+    trial = run(policy, episodes, episodes, seed, asked=asked)
     simulator = simulator_for(policy, len(trial.commands))
     forward = trial.upright & ~trial.pushed & (trial.commands == trial.commands[0]).all(axis=1)
     calm = trial.upright & ~trial.pushed
