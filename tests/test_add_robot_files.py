@@ -114,7 +114,7 @@ def test_a_dense_mesh_at_a_windows_path_is_found_and_lightened(clean, tmp_path):
     name = rf"C:\Users\Ana\My%20Robot\Meshes\{file.stem}.STL"
     assert_same(convert(edited(path, f"{link('left_foot')}//mesh", filename=name)), clean)
     drawn = [trimesh.load_mesh(file) for file in (path.parent / "out/meshes").iterdir()]
-    assert 12 < max(len(mesh.faces) for mesh in drawn) <= 6000 < len(dense.faces)
+    assert 12 < max(len(mesh.faces) for mesh in drawn) < len(dense.faces) / 4
 
 
 def test_xacro_in_a_windows_encoding_expands_without_ros(urdf, clean):
@@ -137,6 +137,18 @@ def test_mjcf_with_an_include_gives_the_same_robot_and_its_actuators(mjcf, clean
     assert np.allclose(model.actuator_gainprm[:, 0], 11)
     assert np.allclose(model.actuator_forcerange, [-3, 3])
     assert np.allclose(model.dof_damping[6:], 0.25)
+
+
+def test_a_soft_gain_is_kept_and_pointed_out(mjcf):
+    edited(mjcf.parent / "robot.xml", "actuator/*", gainprm="2", biasprm="0 -2 -0.25")
+    _, model, _, notes = convert(mjcf)
+    assert np.allclose(model.actuator_gainprm[:, 0], 2)
+    assert re.search(f"gains are soft.*{JOINT['left_knee']} ", notes)
+
+
+def test_a_rotor_too_light_for_its_damping_is_replaced(mjcf):
+    edited(mjcf.parent / "robot.xml", ".//joint[@axis]", armature="0.0005")
+    assert convert(mjcf)[1].dof_armature[6:].min() > 0.25 * 0.01  # damping times the step
 
 
 def test_a_world_link_bad_inertias_and_unset_limits_are_repaired(urdf, clean):

@@ -13,6 +13,7 @@ from mjx_biped.importing.source import Source, file_stem
 from mjx_biped.sim.skeleton import Look, Place
 
 MOST_FACES = 6000  # of a link
+DARKEST = 0.25  # a black robot would be drawn as a silhouette
 CELLS = 120  # along a dense link
 LARGEST_FILE_MB = 500
 MILLIMETRES_FROM = 5  # a mesh this many times the robot's size is not in metres
@@ -70,18 +71,25 @@ def dress(source: Source) -> dict[str, Trimesh]:
         place = Place(axes, axes @ (along.min(0) + along.max(0)) / 2)
         file = f"{len(meshes):02d}_{file_stem(name)}.stl"
         meshes[file] = placed(whole, place.inverse())
-        rgba = np.array([*max(shapes, key=lambda shape: shape.mesh.area).rgba[:3], 1])
+        rgba = np.array([*max(shapes, key=lambda shape: shape.mesh.area).rgba[:3], 1]).clip(DARKEST)
         look = Look(file, place, np.maximum(np.ptp(along, axis=0) / 2, 1e-4), rgba)
         source.skeleton[name] = link._replace(look=look)
     return meshes
 
 
 def _lighter(mesh: Trimesh) -> Trimesh:
-    if len(mesh.faces) > 5 * MOST_FACES:  # decimation stalls on screws and threads
+    """Decimation looks best, but stalls on screws and large flats until a grid has merged them."""
+    if len(mesh.faces) < 10 * MOST_FACES:
+        mesh = _decimated(mesh)
+    if len(mesh.faces) > 2 * MOST_FACES:
         cell_m = mesh.extents.max() / CELLS
         mesh = Trimesh(np.round(mesh.vertices / cell_m) * cell_m, mesh.faces)
         mesh.update_faces(mesh.nondegenerate_faces() & mesh.unique_faces())
         mesh.remove_unreferenced_vertices()
-    if len(mesh.faces) > MOST_FACES:
-        return mesh.simplify_quadric_decimation(face_count=MOST_FACES)
+        mesh = _decimated(mesh)
     return mesh
+
+
+def _decimated(mesh: Trimesh) -> Trimesh:
+    dense = len(mesh.faces) > MOST_FACES
+    return mesh.simplify_quadric_decimation(face_count=MOST_FACES) if dense else mesh

@@ -29,8 +29,9 @@ def draw(model: mujoco.MjModel, anatomy: Anatomy, title: str, path: Path) -> Non
     figure.suptitle(
         f"{title}: left leg blue, right leg orange, centre of mass red", parse_math=False
     )
-    data = mujoco.MjData(model)
-    for panel, (name, eye, standing) in zip(figure.subplots(1, 3, sharey=True), VIEWS, strict=True):
+    data, grid = mujoco.MjData(model), figure.add_gridspec(1, len(VIEWS))
+    grid.subplots(sharey=True)
+    for panel, (name, eye, standing) in zip(figure.axes, VIEWS, strict=True):
         data.qpos = anatomy.home_qpos
         data.qpos[7:] *= standing
         mujoco.mj_kinematics(model, data)
@@ -41,8 +42,9 @@ def draw(model: mujoco.MjModel, anatomy: Anatomy, title: str, path: Path) -> Non
         _marks(panel, data, anatomy, view, labelled=name == VIEWS[0][0])
         panel.axhline(0, color="0.3", linewidth=0.8)
         panel.set(title=name, aspect="equal", xlabel="m")
-    half_m = max(0.6 * anatomy.height_m, *(np.abs(p.dataLim.intervalx).max() for p in figure.axes))
-    for panel in figure.axes:
+    halves_m = [max(0.6 * anatomy.height_m, *np.abs(p.dataLim.intervalx)) for p in figure.axes]
+    grid.set_width_ratios(halves_m)
+    for panel, half_m in zip(figure.axes, halves_m, strict=True):
         panel.set_xlim(-half_m, half_m)
     figure.savefig(path, dpi=110, bbox_inches="tight")
 

@@ -1,6 +1,6 @@
 """Each leg joint's servo: the file's figures where they are plausible, and defaults elsewhere.
 
-Defaults run from the stock robot's hobby servo, for a robot as light, to the soft and nearly
+Defaults run from the stock robot's hobby servo, for a robot as light, to the nearly
 frictionless joints of a large one.
 """
 
@@ -21,12 +21,13 @@ FASTEST_DEFAULT_RAD_S = 30.0
 # In units of the robot's weight times its leg's length:
 TORQUES = 0.02, 5.0  # plausible
 WEAKEST_KNEE = 0.1
-# A softer joint buckles under the body above it. No default is raised beyond full torque within
-# an action's travel.
+# On one leg a softer hip or knee sags, and training learns only to stand. No default is raised
+# beyond full torque within an action's travel.
 LEAST_GAINS = {
-    "hip_roll": 0.45,
-    "hip_pitch": 0.4,
-    "knee": 0.6,
+    "hip_yaw": 1.4,
+    "hip_roll": 1.4,
+    "hip_pitch": 1.4,
+    "knee": 1.8,
     "ankle_pitch": 0.5,
     "ankle_roll": 0.2,
 }
@@ -40,11 +41,16 @@ class Choice(NamedTuple):
 
 def choose(source: Source, layout: Layout, leg_m: float) -> dict[str, Choice]:
     """By joint."""
-    return {
-        name: _servo(source.drives.get(name, Drive()), use.role, source.mass_kg, leg_m)
-        for name, use in layout.joints.items()
-        if use.walks
-    }
+    choices, soft = {}, []
+    for name, use in layout.joints.items():
+        if use.walks:
+            drive = source.drives.get(name, Drive())
+            choices[name] = _servo(drive, use.role, source.mass_kg, leg_m)
+            usual = _servo(drive._replace(gain_nm_rad=0), use.role, source.mass_kg, leg_m)
+            if choices[name].figures["gain_nm_rad"] < usual.figures["gain_nm_rad"] / 2:
+                soft.append(f"{name} ({usual.figures['gain_nm_rad']:g})")
+    source.note("The file's gains are soft; if it learns only to stand, try the defaults", soft)
+    return choices
 
 
 def _servo(drive: Drive, role: str, mass_kg: float, leg_m: float) -> Choice:
@@ -78,6 +84,8 @@ def _servo(drive: Drive, role: str, mass_kg: float, leg_m: float) -> Choice:
     # A step is stable while gain dt² < 4 inertia + 2 damping dt. This leaves room for
     # randomization's stiffest servo with its lightest rotor, on a link that weighs nothing.
     least = (2.5 * gain * TIMESTEP_S**2 - 1.2 * damping * TIMESTEP_S) / 1.4
+    # MuJoCo solves contacts before it applies damping, so under a much lighter rotor a sole sinks.
+    least = max(least, 0.7 * damping * TIMESTEP_S)
     usual = max(gearing * damping * stock.armature_kg_m2 / stock_damping, least)
     take("armature_kg_m2", drive.armature_kg_m2, least, 20 * usual, usual)
     usual_friction = gearing * stock.friction_nm * stall / stock_nm

@@ -38,6 +38,7 @@ def try_standing(model: mujoco.MjModel, anatomy: Anatomy, balancing: bool) -> St
     )
     weight_n = model.body_subtreemass[1] * GRAVITY_M_S2
     per_metre = np.array([pitch, -roll]) * weight_n / model.actuator_gainprm[:, 0]
+    loaded = [joint.role in ("hip_pitch", "knee") for joint in anatomy.joints]
     sag = np.zeros(model.nu)
     lean_deg = sinking = 0.0
     for _ in range(round(SECONDS / model.opt.timestep)):
@@ -46,7 +47,7 @@ def try_standing(model: mujoco.MjModel, anatomy: Anatomy, balancing: bool) -> St
             mujoco.mj_subtreeVel(model, data)
             coming = data.subtree_com[1] + data.subtree_linvel[1] * np.sqrt(home[2] / GRAVITY_M_S2)
             sag += SAG_HZ * model.opt.timestep * (anatomy.home_pose - data.qpos[7:])
-            data.ctrl += sag * (pitch + roll == 0) + (coming - home)[:2] @ per_metre
+            data.ctrl += sag * loaded + (coming - home)[:2] @ per_metre
         mujoco.mj_step(model, data)
         blew_up = data.warning.number.any()
         lean_deg = max(lean_deg, 90 if blew_up else np.degrees(np.arccos(min(data.xmat[1, 8], 1))))
