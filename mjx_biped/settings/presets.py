@@ -153,6 +153,7 @@ def sizes(task: str, algo: str, tier: str) -> Table:
         "large_gpu": (24_000_000, 4096, 4096, 10_000_000, 2),
     }[tier]
     names = ("num_envs", "batch_size", "replay_size", "actor_updates")
-    steps = int(steps * {"sac": 1.5, "mpo": 2}.get(algo, 1))  # they take longer to stop falling
-    steps *= {"rough": 4, "randomized": 2, "commands": 2}.get(task, 1)
+    # These take longer to stop falling.
+    longer = {"sac": 1.5, "mpo": 2, "rough": 4, "randomized": 1.5, "commands": 1.5}
+    steps = int(steps * longer.get(algo, 1) * longer.get(task, 1))
     return {"steps": steps, "loop": dict(zip(names, loop, strict=True))}

@@ -120,3 +120,9 @@ def _add_scenery(spec: mujoco.MjSpec) -> None:
     spec.visual.headlight.specular = light.specular = [0] * 3
     spec.visual.global_.fovy = 25
     spec.visual.quality.shadowsize = 1024
+    if spec.hfields:  # a checkerboard and a high light would hide a few millimetres of relief
+        spec.geom("floor").material, spec.geom("floor").rgba = "", [0.72, 0.68, 0.6, 1]
+        light.dir, light.diffuse = [-1, -0.3, -0.5], [1.1] * 3
+        light.pos = -light.dir
+        spec.visual.headlight.ambient = [0.4] * 3
+        spec.stat.extent = 4 * np.linalg.norm(torso.pos)  # else the shadow map spans the field
