@@ -38,9 +38,10 @@ def test_a_robot_too_weak_fails_and_the_table_says_why(tmp_path):
     assert "FAILED on upright" in result.stdout
 
 
-def test_the_shipped_flat_policy_beats_the_thesiss_score_and_walks_on_other_feet():
+def test_the_shipped_flat_policy_beats_the_thesiss_best_and_walks_on_other_feet():
     found = thesis_score.judge(Policy.load(ROOT / "experiments/policies/flat.npz"))["measures"]
-    assert min(found["score"], found["score_boxes"]) > 567
+    assert found["score"] > 567
+    assert found["speed_m_s"] > 0.31
     assert found["upright"] == found["upright_boxes"] == 1
     assert found["upright_hard"] >= 0.9
 

@@ -48,10 +48,16 @@ def helps(jobs: Jobs, survey: Survey) -> Iterator[Figure]:
 
 def commands(jobs: Jobs, survey: Survey) -> Iterator[Figure]:
     """On the shipped policy, each with whatever the earlier ones left in the cache."""
-    for name, words in (("1 episode a command", ["--episodes", 1]), ("the whole test", [])):
+    for name, words in (
+        ("1 episode a command", ["--episodes", 1]),
+        ("the whole test", []),
+        ("--rough, the whole test", ["--rough"]),
+    ):
         outcome = _command(jobs, "evaluate", SHIPPED, *words, fine=(0, 1))
         yield outcome.figure(f"evaluate, {name}")
     yield _command(jobs, "export", SHIPPED, "--out", jobs.folder()).figure("export")
+    stock, folder = ROOT / "robot_model/biped.xml", jobs.folder() / "robot"
+    yield _command(jobs, "add_robot", stock, "--out", folder).figure("add_robot, the stock MJCF")
     for seconds in (1, GROWTH):
         words = ["--video", jobs.folder() / "walk.mp4", "--seconds", seconds]
         yield _command(jobs, "play", SHIPPED, *words).figure(f"play --video, {seconds} s")

@@ -154,6 +154,6 @@ def sizes(task: str, algo: str, tier: str) -> Table:
     }[tier]
     names = ("num_envs", "batch_size", "replay_size", "actor_updates")
     # These take longer to stop falling.
-    longer = {"sac": 1.5, "mpo": 2, "rough": 4, "randomized": 1.5, "commands": 1.5}
+    longer = {"sac": 1.5, "mpo": 2, "rough": 4, "randomized": 2.5, "commands": 2.5}
     steps = int(steps * longer.get(algo, 1) * longer.get(task, 1))
     return {"steps": steps, "loop": dict(zip(names, loop, strict=True))}
