@@ -10,7 +10,7 @@ from mjx_biped.settings.base import Table, merge, nest
 
 LENGTH, TIME, SPEED, RATE = 1.0, 0.5, 0.5, -0.5  # powers of the size
 POWERS = {
-    "actions.gait_period_s": TIME,
+    "actions.gait_period_s": 0.2,  # at its Froude period, a large robot falls between steps
     "commands.forward_m_s": SPEED,
     "commands.sideways_m_s": SPEED,
     "commands.turn_rad_s": RATE,
