@@ -118,7 +118,7 @@ RANDOMIZED: Table = {
     "agent": {"gamma": 0.98, "n_step": 6, "noise_correlation": 0.5},
     # The published reward pays nothing to a robot that turns or stumbles, so it trains on these.
     "reward": _terms(
-        alive=(1.8, 1),
+        alive=(2.6, 1),
         speed=(0.8, 5),
         turn=(0.2, 1.5),
         foot_height=(0.2, 40),
