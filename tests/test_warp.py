@@ -39,6 +39,28 @@ def test_warp_passes_mjxs_agreement_test():
 
 
 @needs_warp
+def test_warp_stands_on_uneven_ground_as_c_mujoco_does():
+    printed = python(
+        "from test_ground import *\n"
+        "found = []\n"
+        "for backend in ('cpu', 'warp'):\n"
+        "    contacts = Contacts(land=Land((Plot('slopes', 2),), 3))\n"
+        "    *_, bodies, step = plant_for(backend, 4, contacts)\n"
+        "    for _ in range(20):\n"
+        "        bodies = step(bodies, bodies.targets)\n"
+        "    found.append(bodies.sole_rotation[:, :, 2])\n"
+        "print(np.abs(found[0] - found[1]).mean())"
+    )
+    assert float(printed) < 0.002
+
+
+@needs_warp
+def test_sensed_soles_are_refused(tmp_path):
+    flags = tiny_flags({"backend": "warp", "inputs": ["gyro", "foot_zmp"], "out": tmp_path / "run"})
+    assert_refused(run("train", *flags), "foot_ inputs")
+
+
+@needs_warp
 def test_a_robot_whose_constraints_do_not_fit_counts_as_broken():
     printed = python(
         "from test_sim import *\n"

@@ -26,6 +26,8 @@ class WarpPhysics(MjxPhysics):
     def __init__(
         self, model: mujoco.MjModel, sole_sites: np.ndarray, iterations: int, robots: int
     ) -> None:
+        if model.nsensor:  # MJX 4.2 overflows a 32-bit mask of sensor types on the way to Warp
+            raise UserError("--backend warp cannot simulate the foot_ inputs; use mjx or cpu")
         self._robots = robots
         super().__init__(model, sole_sites, iterations)
 
