@@ -112,3 +112,16 @@ def test_export_keeps_the_file_that_it_replaces(tmp_path):
 def test_what_is_no_policy_is_one_line(tmp_path):
     assert_refused(run("evaluate", tmp_path), "holds no policy.npz")
     assert_refused(run("evaluate", ROOT / "README.md"), "not a policy file")
+
+
+@pytest.mark.parametrize(
+    ("name", "policy", "words", "cause"),
+    [
+        ("evaluate", SHIPPED, ["--command", 2, 0, 0], "trained for"),
+        ("evaluate", SHIPPED, ["--command", 0, 0, 0], "needs a speed or a turn"),
+        ("evaluate", ROOT / "experiments/policies/flat.npz", ["--rough"], "walking test"),
+        ("play", SHIPPED, ["--ground", "sand:3"], "bumps:MM"),
+    ],
+)
+def test_a_test_that_does_not_suit_the_policy_is_refused(name, policy, words, cause):
+    assert_refused(run(name, policy, *words), cause)

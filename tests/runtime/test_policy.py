@@ -42,7 +42,9 @@ def test_a_step_is_the_documented_formula():
 @pytest.mark.parametrize(
     ("kind", "shapes", "features"), [("lstm", [(20, 8)], 2), ("cnn", [(72, 5), (10, 3)], 3)]
 )
-def test_a_network_with_memory_is_saved_whole_and_forgets_at_a_reset(kind, shapes, features, tmp_path):
+def test_a_network_with_memory_is_saved_whole_and_forgets_at_a_reset(
+    kind, shapes, features, tmp_path
+):
     policy, rng = Policy.load(SHIPPED), np.random.RandomState(0)
     shapes = [*shapes, (features + 18 + 26, 12)]
     *encoder, last = [(rng.normal(0, 0.1, shape), rng.rand(shape[1]) / 2) for shape in shapes]
