@@ -30,7 +30,6 @@ def signature(config: Config) -> tuple[object, ...]:
         config.model_dump_json(exclude=_NOT_COMPILED_IN),
         jax.tree.structure((config.agent, config.reward, config.pushes, commands)),
         config.randomization.delay_s[1],  # the length of the servos' pipeline
-        config.randomization.softness_factor == (1, 1),  # one model field fewer
         # These reach the policy's interface.
         repr(command_bounds(commands)),
         (commands.steering_hz, commands.heading_deg),

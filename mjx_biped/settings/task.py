@@ -148,8 +148,6 @@ class Randomization(Section):
 
     floor_friction: Factors = (0.45, 1.2)
     """Sliding friction between sole and floor."""
-    softness_factor: Factors = (1.0, 1.0)
-    """On the contacts' time constant, 20 ms. MuJoCo allows no less than two physics steps."""
     mass_factor: Factors = (0.9, 1.15)
     """On the whole robot's mass."""
     inertia_factor: Factors = (1.0, 1.0)

@@ -105,8 +105,6 @@ def draw_pool(
     fields["body_inertia"][:] *= factor(ranges.inertia_factor, model.nbody * ranges.each_part)[
         ..., None
     ]
-    if ranges.softness_factor != (1, 1):
-        field("pair_solref")[..., 0] *= factor(ranges.softness_factor)
     models.set_const()
     fields |= {name: models.expand(name) for name in DERIVED_FIELDS}
 

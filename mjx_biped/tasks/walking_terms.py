@@ -6,7 +6,7 @@ Lengths and speeds count as they would on a robot of the stock size.
 import jax.numpy as jnp
 
 from biped_runtime.interface import Array
-from mjx_biped.settings.scaling import SPEED, command_units
+from mjx_biped.settings.scaling import command_units
 from mjx_biped.tasks.gait import Step
 
 LIFT_SHARE = 0.07  # of the standing height: 20 mm for this robot
@@ -44,12 +44,6 @@ def foot_height(step: Step, sharpness: Array) -> Array:
     """The feet lift with the clock. Linear and wide: an exponential only ever gets a shuffle."""
     wanted = LIFT_SHARE * step.anatomy.height_m * step.swing
     return jnp.maximum(0, 1 - sharpness * jnp.abs(step.gait.clearance - wanted).sum() / step.size)
-
-
-def no_slip(step: Step, sharpness: Array) -> Array:
-    """A foot that touches the ground does not move along it."""
-    moved = jnp.linalg.norm((step.body.sole_position - step.previous.sole_position)[:, :2], axis=1)
-    return jnp.exp(-sharpness * (step.gait.touching * moved).sum() / step.dt_s / step.size**SPEED)
 
 
 def upright(step: Step, sharpness: Array) -> Array:
