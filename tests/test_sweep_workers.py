@@ -63,7 +63,7 @@ def test_seeds_under_vmap_each_start_from_their_own_seed_and_learn(tmp_path):
         loop, distances = trainer.loops.get(fitted), {}
         for seed in work.names:
             start = loop.policy(fitted, loop.init(loop.knobs(fitted), seed)[0])
-            first_weights = [jax.tree.leaves(x.network[-1])[0] for x in (start, trained)]
+            first_weights = [jax.tree.leaves(x.network.layers)[0] for x in (start, trained)]
             distances[seed] = np.linalg.norm(np.subtract(*first_weights))
         assert 0 < distances[one.seed] < max(distances.values()) / 2
 
