@@ -19,6 +19,10 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UserError(message)
 
+    def add_command(self, use: str) -> None:
+        text = f"m/s forward, m/s left, rad/s left; {use}"
+        self.add_argument("--command", type=float, nargs=3, metavar=("VX", "VY", "YAW"), help=text)
+
 
 def whole(lowest: int, highest: int) -> Callable[[str], int]:
     """An argument type."""

@@ -19,13 +19,7 @@ def main() -> int:
     add("--episodes", type=cli.whole(1, MOST_EPISODES), metavar="N", help="for each command")
     add("--seed", type=cli.whole(0, 2**31 - 1), metavar="N", help="draws other robots")
     add("--robot", metavar="FILE", help="judge on this robot, not the one that it trained on")
-    add(
-        "--command",
-        type=float,
-        nargs=3,
-        metavar=("VX", "VY", "YAW"),
-        help="take the walking test on this command alone: m/s forward, m/s left, rad/s left",
-    )
+    parser.add_command("take the walking test on this command alone")
     add("--rough", action="store_true", help="judge a walk policy on uneven ground too")
     add("--backend", choices=("cpu", "mjx"), default="cpu", help="the thesis score's physics")
     options = parser.parse_args()

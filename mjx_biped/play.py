@@ -37,13 +37,7 @@ def parse() -> argparse.Namespace:
     )
     add("--overwrite", action="store_true", help="let --video replace a file")
     add("--seconds", type=seconds, metavar="S", help=f"default: {VIDEO_S} in a video, else no end")
-    add(
-        "--command",
-        type=float,
-        nargs=3,
-        metavar=("VX", "VY", "YAW"),
-        help="m/s forward, m/s left, rad/s left; default: a tour in a video, else standing",
-    )
+    parser.add_command("default: a tour in a video, else standing")
     add("--seed", type=cli.whole(0, 2**31 - 1), default=0, metavar="N", help="draws other robots")
     add(
         "--ground",

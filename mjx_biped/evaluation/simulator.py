@@ -14,10 +14,10 @@ from mjx_biped.machine import cores
 from mjx_biped.settings.base import check
 from mjx_biped.settings.robot import Robot
 from mjx_biped.settings.task import Randomization
+from mjx_biped.sim import soles
 from mjx_biped.sim.contacts import Contacts
 from mjx_biped.sim.draws import Pool
 from mjx_biped.sim.plant import Body, Plant, Setup, readings
-from mjx_biped.sim.soles import Loads
 from mjx_biped.tasks import gait, rewards
 from mjx_biped.tasks.gait import Gait, Step
 
@@ -158,8 +158,7 @@ class Simulator:
 def simulator_for(policy: Policy, robots: int, rig: Rig = Rig()) -> Simulator:
     """A compiled simulator of the policy's robot, shared with earlier calls."""
     robot = robot_of(policy).model_dump_json()
-    sensed = not set(Loads._fields).isdisjoint(policy.sensors)
-    rig = rig._replace(contacts=rig.contacts._replace(sensed=sensed))
+    rig = rig._replace(contacts=rig.contacts._replace(sensed=soles.needed(policy.sensors)))
     return _shared(robot, int(policy.control_hz), robots, rig, policy.about["task"])
 
 

@@ -12,11 +12,10 @@ from biped_runtime.interface import Array
 from mjx_biped.pytrees import trace_settings
 from mjx_biped.settings.config import Config
 from mjx_biped.settings.task import Commands, Pushes, Term
-from mjx_biped.sim import land, rotations
+from mjx_biped.sim import land, rotations, soles
 from mjx_biped.sim.contacts import Contacts
 from mjx_biped.sim.draws import TRAIT_SIGNS, Pool
 from mjx_biped.sim.plant import Body, Plant, Setup, readings
-from mjx_biped.sim.soles import Loads
 from mjx_biped.tasks import commands, curriculum, gait, observations, pushes, rewards
 from mjx_biped.tasks.actions import build_interface
 from mjx_biped.tasks.gait import Gait, Step
@@ -81,7 +80,7 @@ class Env:
             Contacts(
                 config.env.soles,
                 land=land.curriculum(config.terrain, config.robot.size),
-                sensed=not set(Loads._fields).isdisjoint(config.env.inputs),
+                sensed=soles.needed(config.env.inputs),
             ),
             threads=threads,
             solver_iterations=config.env.solver_iterations,
