@@ -28,7 +28,7 @@ def address(text: str) -> int:
 
 
 def parse(argv: Optional[List[str]]) -> argparse.Namespace:
-    parser = command_line.Parser(__doc__)
+    parser = command_line.RobotParser(__doc__)
     parser.add_argument("step", nargs="?", choices=STEPS, metavar="STEP", help="see above")
     parser.add_argument("joint", nargs="?", metavar="JOINT", help="such as left_knee")
     parser.add_argument("--bus", type=int, metavar="N", help="Nano: 1 (default), Orin Nano: 7")
@@ -50,9 +50,9 @@ def parse(argv: Optional[List[str]]) -> argparse.Namespace:
 def guide(args: argparse.Namespace, terminal: Any) -> None:
     from biped_runtime.calibration.draft import Draft
     from biped_runtime.calibration.guide import calibrate
-    from biped_runtime.calibration.hardware_file import Wiring
     from biped_runtime.control.loop import real_rig
-    from biped_runtime.models.rigs import rehearsal_rig
+    from biped_runtime.fakes.rigs import rehearsal_rig
+    from biped_runtime.hardware_file import Wiring
 
     policy = command_line.load_policy(args.policy, terminal.say)
     path = REHEARSAL if args.dry_run else args.hardware or command_line.HARDWARE

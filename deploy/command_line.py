@@ -14,7 +14,7 @@ OWN_POLICY = DEPLOY / "policy.npz"
 SHIPPED_POLICY = DEPLOY / "policies" / "walk.npz"
 
 
-class Parser(argparse.ArgumentParser):
+class RobotParser(argparse.ArgumentParser):
     def __init__(self, description: str) -> None:
         super().__init__(
             description=description, formatter_class=argparse.RawDescriptionHelpFormatter

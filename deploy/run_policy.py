@@ -24,7 +24,7 @@ def seconds(text: str) -> float:
 
 
 def parse(argv: Optional[List[str]]) -> argparse.Namespace:
-    parser = command_line.Parser(__doc__)
+    parser = command_line.RobotParser(__doc__)
     parser.add_argument(
         "--seconds",
         type=seconds,
@@ -74,10 +74,10 @@ def simulate(
 
 
 def drive(args: argparse.Namespace, terminal: Any) -> None:
-    from biped_runtime.calibration import hardware_file
+    from biped_runtime import hardware_file
     from biped_runtime.control.loop import real_rig
     from biped_runtime.control.run import run
-    from biped_runtime.models.rigs import dry_run_rig, nominal_calibration
+    from biped_runtime.fakes.rigs import dry_run_rig, nominal_calibration
 
     policy = command_line.load_policy(args.policy, terminal.say)
     path = args.hardware or command_line.HARDWARE

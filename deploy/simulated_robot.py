@@ -11,22 +11,21 @@ from unittest import mock
 
 import numpy as np
 
-from biped_runtime import Policy
-from biped_runtime.calibration import hardware_file
+from biped_runtime import Policy, hardware_file
 from biped_runtime.calibration.draft import Draft
 from biped_runtime.calibration.guide import calibrate
-from biped_runtime.calibration.hardware_file import Calibration, Wiring
 from biped_runtime.control.clock import VirtualClock
 from biped_runtime.control.console import Terminal
 from biped_runtime.control.loop import Rig
-from biped_runtime.control.robot import Legs, Senses, Stillness
+from biped_runtime.control.robot import Legs, StateEstimator, Stillness
 from biped_runtime.control.run import run
 from biped_runtime.errors import RobotError
+from biped_runtime.fakes.robot import FakeRobot, miswired_robot
+from biped_runtime.fakes.scripted_operator import ScriptedOperator
 from biped_runtime.hardware.imu import Imu
 from biped_runtime.hardware.servo_board import ServoBoard
+from biped_runtime.hardware_file import Calibration, Wiring
 from biped_runtime.interface import Array
-from biped_runtime.models.body import Body, miswired_body
-from biped_runtime.models.builder import Builder
 from mjx_biped.evaluation import walking_test
 from mjx_biped.evaluation.simulator import Frame, robot_of, simulator_for
 from mjx_biped.evaluation.verdict import verdict
@@ -35,25 +34,25 @@ from mjx_biped.evaluation.verdict import verdict
 _no_start_up_wait = mock.patch("adafruit_mpu6050.sleep", lambda seconds: None)
 
 
-def build(policy: Policy, seed: int) -> Body:
-    return miswired_body(policy.home_pose, Wiring(), seed)
+def build(policy: Policy, seed: int) -> FakeRobot:
+    return miswired_robot(policy.home_pose, Wiring(), seed)
 
 
 @_no_start_up_wait
 def discover(policy: Policy, seed: int) -> Calibration:
     """Has the model builder go through calibrate.py with the build of this seed."""
     body = build(policy, seed)
-    rig = Rig(body.bus, VirtualClock(), Builder(body, policy, seed=seed), watchdog=False)
+    rig = Rig(body.bus, VirtualClock(), ScriptedOperator(body, policy, seed=seed), watchdog=False)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "hardware.toml"
         calibrate(rig, policy, Draft(path, policy, {}))
         return hardware_file.load(path)
 
 
-class Physics(VirtualClock):
+class PhysicsClock(VirtualClock):
     """Steps one robot as the loop sleeps, from the moment that it is stood on the floor."""
 
-    def __init__(self, policy: Policy, body: Body, real_time: bool) -> None:
+    def __init__(self, policy: Policy, body: FakeRobot, real_time: bool) -> None:
         super().__init__()
         self.frames: List[Frame] = []
         self._body, self._real_time = body, real_time
@@ -76,17 +75,17 @@ def walk(policy: Policy, terminal: Terminal, logs: Path, seconds: Optional[float
     """One run, exactly as on the robot."""
     terminal.say("Calibrating a simulated robot with reversed, offset servos and a rotated IMU.")
     calibration, body = discover(policy, seed=0), build(policy, seed=0)
-    physics = Physics(policy, body, real_time=terminal.interactive)
-    builder = Builder(body, policy, terminal, types=not terminal.interactive)
-    run(Rig(body.bus, physics, builder, watchdog=False), policy, calibration, logs, seconds)
+    physics = PhysicsClock(policy, body, real_time=terminal.interactive)
+    operator = ScriptedOperator(body, policy, terminal, types=not terminal.interactive)
+    run(Rig(body.bus, physics, operator, watchdog=False), policy, calibration, logs, seconds)
     if physics.frames:
         x, y = physics.frames[-1].qpos[0, :2]
         terminal.say(f"It ended {x:.2f} m ahead of its start and {y:.2f} m to the left.")
 
 
 class _Stack(NamedTuple):
-    body: Body
-    senses: Senses
+    body: FakeRobot
+    estimator: StateEstimator
     legs: Legs
 
 
@@ -109,7 +108,7 @@ class WholeStack:
         sensed = []
         for stack, gyro, accel in zip(self._stacks, gyros, accels):
             stack.body.feel(gyro, accel)
-            sensed.append(stack.senses.read(1 / self._policy.control_hz))
+            sensed.append(stack.estimator.read(1 / self._policy.control_hz))
         seen = {name: np.array([one[name] for one in sensed]) for name in sensed[0]}
         targets = self._policy.step(dict(seen, command=readings["command"]))
         for stack, pose in zip(self._stacks, targets):
@@ -121,14 +120,16 @@ class WholeStack:
         seed = robot // len(walking_test.COMMANDS) % len(self._calibrations)
         body, calibration = build(self._policy, seed), self._calibrations[seed]
         board = ServoBoard(body.bus, calibration.wiring.servo_address)
-        senses = Senses(Imu(body.bus, calibration.wiring.imu_address), calibration.mounting)
+        estimator = StateEstimator(
+            Imu(body.bus, calibration.wiring.imu_address), calibration.mounting
+        )
         body.hold(accel)
         stillness, at_rest = Stillness(round(self._policy.control_hz)), None
         while at_rest is None:
-            reading = senses.read(1 / self._policy.control_hz)
+            reading = estimator.read(1 / self._policy.control_hz)
             at_rest = stillness.add(reading["gyro"], reading["accel"])
-        senses.zero(*at_rest)
-        return _Stack(body, senses, Legs(board, calibration, self._policy.joint_names))
+        estimator.zero(*at_rest)
+        return _Stack(body, estimator, Legs(board, calibration, self._policy.joint_names))
 
 
 def judge(policy: Policy, episodes: int, pushed_episodes: int) -> Dict[str, Any]:

@@ -24,15 +24,15 @@ from biped_runtime import Policy
 from biped_runtime.control.clock import VirtualClock
 from biped_runtime.control.loop import Rig
 from biped_runtime.control.run import run
-from biped_runtime.models.builder import Builder
-from biped_runtime.models.rigs import nominal_calibration, upright_body
+from biped_runtime.fakes.rigs import nominal_calibration, upright_robot
+from biped_runtime.fakes.scripted_operator import ScriptedOperator
 from command_line import SHIPPED_POLICY
 
 SECONDS = 100
 BUS_HZ = 100_000
 
 
-class Stopwatch(VirtualClock):
+class TickTimer(VirtualClock):
     """At each tick, notes the totals so far of the work, the inference and the bus."""
 
     def __init__(self, policy: Any, wires: Any) -> None:
@@ -62,13 +62,13 @@ class Stopwatch(VirtualClock):
 def main() -> None:
     policy = Policy.load(sys.argv[1] if sys.argv[1:] else SHIPPED_POLICY)
     calibration = nominal_calibration(policy)
-    body = upright_body(calibration)
-    stopwatch = Stopwatch(policy, body.wires)
-    rig = Rig(body.bus, stopwatch, Builder(body, policy), watchdog=True)
+    robot = upright_robot(calibration)
+    timer = TickTimer(policy, robot.wires)
+    rig = Rig(robot.bus, timer, ScriptedOperator(robot, policy), watchdog=True)
     with tempfile.TemporaryDirectory() as logs:
         run(rig, policy, calibration, Path(logs), SECONDS)
 
-    ticks_ms = 1000 * np.diff(stopwatch.totals_s, axis=0)
+    ticks_ms = 1000 * np.diff(timer.totals_s, axis=0)
     ticks_ms = ticks_ms[ticks_ms[:, 0] > 0]  # those in which the policy ran
     print(f"Python {platform.python_version()}, NumPy {np.__version__}, {len(ticks_ms)} ticks")
     for column, name in enumerate(("inference", "whole tick", "bus at 100 kHz")):

@@ -12,9 +12,9 @@ from biped_runtime.control.console import Console
 from biped_runtime.control.loop import Rig
 from biped_runtime.control.run import run
 from biped_runtime.control.steering import HELP
+from biped_runtime.fakes.rigs import nominal_calibration, upright_robot
+from biped_runtime.fakes.scripted_operator import ScriptedOperator
 from biped_runtime.interface import Interface, context_size, frame_size
-from biped_runtime.models.builder import Builder
-from biped_runtime.models.rigs import nominal_calibration, upright_body
 from biped_runtime.network import Network
 
 DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
@@ -104,7 +104,7 @@ class Bench(VirtualClock):
         super().__init__()
         self.policy, self.logs, self.types = policy, logs, types
         self.calibration = calibration or nominal_calibration(policy)
-        self.body = upright_body(self.calibration)
+        self.body = upright_robot(self.calibration)
         self.screen = Screen()
         self.trace = []
         self.each_tick = lambda tick: None
@@ -113,8 +113,8 @@ class Bench(VirtualClock):
         self._deliver, self.body.wires.transfer = self.body.wires.transfer, self._transfer
 
     def run(self, seconds=None):
-        builder = Builder(self.body, self.policy, self.screen, self.types)
-        rig = Rig(self.body.bus, self, builder, watchdog=False)
+        operator = ScriptedOperator(self.body, self.policy, self.screen, self.types)
+        rig = Rig(self.body.bus, self, operator, watchdog=False)
         run(rig, self.policy, self.calibration, self.logs, seconds)
 
     def sleep_until(self, time_s):

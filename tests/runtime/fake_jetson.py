@@ -18,8 +18,8 @@ import types
 from smbus2 import smbus2
 
 from biped_runtime.control import clock, loop, watchdog
+from biped_runtime.fakes.chips import FakeI2c, FakeMpu6050, FakePca9685
 from biped_runtime.hardware import imu
-from biped_runtime.models.chips import Mpu6050, Pca9685, Wires
 
 
 class HurriedClock(clock.VirtualClock):
@@ -29,11 +29,11 @@ class HurriedClock(clock.VirtualClock):
 
 
 def main(folder, command, *arguments):
-    board = Pca9685()
+    board = FakePca9685()
     with open(os.path.join(folder, "registers"), "r+b") as file:
         board.registers = mmap.mmap(file.fileno(), 256)
     board.power_on()
-    wires = Wires({0x40: board, 0x68: Mpu6050()})
+    wires = FakeI2c({0x40: board, 0x68: FakeMpu6050()})
 
     def ioctl(_fd, request, argument):
         if request == smbus2.I2C_SLAVE and argument == int(os.environ.get("TAKEN_ADDRESS", 0)):

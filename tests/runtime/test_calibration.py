@@ -6,23 +6,24 @@ import numpy as np
 import pytest
 from runtime.bench import Screen, make_policy, pulses
 
-from biped_runtime.calibration import hardware_file, imu_steps
+from biped_runtime import hardware_file
+from biped_runtime.calibration import imu_steps
 from biped_runtime.calibration.draft import Draft
 from biped_runtime.calibration.guide import calibrate
 from biped_runtime.control.clock import VirtualClock
 from biped_runtime.control.loop import Rig
 from biped_runtime.control.robot import Legs
 from biped_runtime.errors import RobotError
+from biped_runtime.fakes.robot import miswired_robot
+from biped_runtime.fakes.scripted_operator import ScriptedOperator
 from biped_runtime.hardware.servo_board import ServoBoard
-from biped_runtime.models.body import miswired_body
-from biped_runtime.models.builder import Builder
 
 
-class Workshop(Builder):
+class Workshop(ScriptedOperator):
     """The model builder, with the slips in `instead`: prompt -> what is typed, the first time."""
 
     def __init__(self, path, policy, seed=0):
-        self.body = miswired_body(policy.home_pose, hardware_file.Wiring(), seed)
+        self.body = miswired_robot(policy.home_pose, hardware_file.Wiring(), seed)
         self.path, self.policy, self.screen = path, policy, Screen()
         self.instead, self.history = {}, []
         super().__init__(self.body, policy, self.screen, seed=seed)

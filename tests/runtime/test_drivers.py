@@ -4,25 +4,25 @@ import numpy as np
 import pytest
 from runtime.bench import pulses
 
-from biped_runtime.calibration.hardware_file import Wiring
-from biped_runtime.control.robot import Senses
+from biped_runtime.control.robot import StateEstimator
 from biped_runtime.errors import RobotError
-from biped_runtime.hardware.bus import Bus
+from biped_runtime.fakes.chips import FakeI2c, FakeMpu6050, FakePca9685
+from biped_runtime.fakes.robot import miswired_robot
+from biped_runtime.hardware.bus import I2cBus
 from biped_runtime.hardware.imu import Imu
 from biped_runtime.hardware.servo_board import ServoBoard, ServoKit
-from biped_runtime.models.body import miswired_body
-from biped_runtime.models.chips import Mpu6050, Pca9685, Wires
+from biped_runtime.hardware_file import Wiring
 
 
 def on_bus(chip, address):
-    return Bus(Wires({address: chip}).transfer)
+    return I2cBus(FakeI2c({address: chip}).transfer)
 
 
 def test_a_pose_is_one_write_and_leaves_the_registers_that_servokit_would():
     widths = dict(zip(range(2, 14), np.linspace(500, 2500, 12)))
-    ours, theirs = Pca9685(), Pca9685()
-    wires = Wires({0x40: ours})
-    board = ServoBoard(Bus(wires.transfer), 0x40)
+    ours, theirs = FakePca9685(), FakePca9685()
+    wires = FakeI2c({0x40: ours})
+    board = ServoBoard(I2cBus(wires.transfer), 0x40)
     wires.cycles = 0
     board.send(widths)
     assert wires.cycles == 2 + 9 * (1 + 1 + 48)
@@ -36,7 +36,7 @@ def test_a_pose_is_one_write_and_leaves_the_registers_that_servokit_would():
 
 
 def test_starting_never_replays_the_last_pose():
-    chip = Pca9685()
+    chip = FakePca9685()
     ServoBoard(on_bus(chip, 0x40), 0x40).send({0: 900, 15: 2000})
     seen = []
 
@@ -46,12 +46,12 @@ def test_starting_never_replays_the_last_pose():
         return answer
 
     assert len(pulses(chip)) == 2
-    ServoBoard(Bus(transfer), 0x40)
+    ServoBoard(I2cBus(transfer), 0x40)
     assert seen and not any(seen)
 
 
 def test_a_channel_that_was_off_stays_off_when_its_neighbours_move():
-    chip = Pca9685()
+    chip = FakePca9685()
     board = ServoBoard(on_bus(chip, 0x40), 0x40)
     board.send({1: 1500})
     board.off()
@@ -61,7 +61,7 @@ def test_a_channel_that_was_off_stays_off_when_its_neighbours_move():
 
 @pytest.mark.parametrize("bad", [math.nan, 2600])
 def test_a_pose_with_a_bad_pulse_sends_nothing(bad):
-    chip = Pca9685()
+    chip = FakePca9685()
     with pytest.raises(ValueError):
         ServoBoard(on_bus(chip, 0x40), 0x40).send({0: 1500, 1: bad})
     assert not pulses(chip)
@@ -70,7 +70,7 @@ def test_a_pose_with_a_bad_pulse_sends_nothing(bad):
 def test_one_read_agrees_with_the_drivers_own_properties_and_the_truth():
     import adafruit_mpu6050
 
-    chip = Mpu6050()
+    chip = FakeMpu6050()
     chip.gyro, chip.accel = (1.0, -9.0, 0.25), (-3.0, 60.0, 9.0)
     bus = on_bus(chip, 0x68)
     gyro, accel = Imu(bus, 0x68).read()
@@ -86,14 +86,14 @@ def test_one_read_agrees_with_the_drivers_own_properties_and_the_truth():
 
 @pytest.mark.parametrize("chip_id", [0x70, 0x98])
 def test_a_clone_is_accepted_and_its_accelerometer_filtered(chip_id):
-    chip = Mpu6050(chip_id)
+    chip = FakeMpu6050(chip_id)
     _, accel = Imu(on_bus(chip, 0x68), 0x68).read()
     assert accel == pytest.approx([0, 0, 9.8], abs=0.15)
     assert chip.registers[0x1D] == 3
 
 
 def test_another_chip_is_refused_before_anything_is_written_to_it():
-    chip = Mpu6050(0xEA)
+    chip = FakeMpu6050(0xEA)
     before = chip.registers[:]
     with pytest.raises(RobotError, match="id 0xea"):
         Imu(on_bus(chip, 0x68), 0x68)
@@ -101,14 +101,14 @@ def test_another_chip_is_refused_before_anything_is_written_to_it():
 
 
 def test_gravity_follows_a_known_rocking_through_a_rotated_biased_imu():
-    body = miswired_body(np.zeros(2), Wiring(), seed=3)
-    senses = Senses(Imu(body.bus, 0x68), body.imu_axes.T)
-    at_rest = [senses.read(0.02) for _ in range(50)]
-    senses.zero(*(np.mean([r[name] for r in at_rest], axis=0) for name in ("gyro", "accel")))
+    body = miswired_robot(np.zeros(2), Wiring(), seed=3)
+    estimator = StateEstimator(Imu(body.bus, 0x68), body.imu_axes.T)
+    at_rest = [estimator.read(0.02) for _ in range(50)]
+    estimator.zero(*(np.mean([r[name] for r in at_rest], axis=0) for name in ("gyro", "accel")))
     errors = []
     for time_s in np.arange(1, 500) * 0.02:
         pitch, rate = 0.3 * (1 - math.cos(2 * time_s)), 0.6 * math.sin(2 * time_s)
         down = np.array([math.sin(pitch), 0, -math.cos(pitch)])
         body.feel(np.array([0, rate, 0]), -9.81 * down)
-        errors.append(np.linalg.norm(senses.read(0.02)["gravity"] - down))
+        errors.append(np.linalg.norm(estimator.read(0.02)["gravity"] - down))
     assert math.degrees(max(errors)) < 1

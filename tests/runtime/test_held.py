@@ -4,7 +4,7 @@ import pytest
 from runtime.bench import Bench, make_policy, pulses
 from runtime.test_calibration import Workshop
 
-from biped_runtime.calibration import hardware_file
+from biped_runtime import hardware_file
 from biped_runtime.control import suitability
 from biped_runtime.errors import RobotError
 

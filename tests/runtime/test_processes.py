@@ -18,7 +18,7 @@ from runtime.bench import DEPLOY, pulses, write_hardware
 
 from biped_runtime.control import watchdog
 from biped_runtime.control.steering import HELP
-from biped_runtime.models.chips import Pca9685
+from biped_runtime.fakes.chips import FakePca9685
 
 PATIENCE_S = 20  # only a failing test waits this long
 
@@ -28,7 +28,7 @@ class Jetson:
         self.folder, self.text, self.process = folder, "", None
         (folder / "i2c-1").touch()
         (folder / "registers").write_bytes(bytes(256))
-        self.board = Pca9685()
+        self.board = FakePca9685()
         with (folder / "registers").open("r+b") as file:
             self.board.registers = mmap.mmap(file.fileno(), 256)
         self.hardware = write_hardware(folder / "hardware.toml", policy)
@@ -147,7 +147,7 @@ def test_an_address_that_the_kernel_owns_is_never_written(jetson):
     jetson.start("calibrate", TAKEN_ADDRESS=str(0x40))
     jetson.expect("calibrate.py --bus 7")
     assert jetson.process.wait(PATIENCE_S) == 1
-    assert jetson.board.registers[:] == Pca9685().registers[:]
+    assert jetson.board.registers[:] == FakePca9685().registers[:]
 
 
 def test_a_trim_typed_at_the_terminal_is_saved(jetson):

@@ -13,8 +13,7 @@ from runtime.bench import DEPLOY, make_policy, write_hardware
 import calibrate
 import command_line
 import run_policy
-from biped_runtime import policy_file
-from biped_runtime.calibration import hardware_file
+from biped_runtime import hardware_file, policy_file
 from biped_runtime.hardware.servo_board import ServoBoard
 
 

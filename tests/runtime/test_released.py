@@ -11,11 +11,10 @@ import pytest
 import tomlkit
 from runtime.bench import DEPLOY, Bench, pulses, read_log
 
-from biped_runtime import Policy
-from biped_runtime.calibration import hardware_file
+from biped_runtime import Policy, hardware_file
 from biped_runtime.control.robot import Legs
+from biped_runtime.fakes.rigs import upright_robot
 from biped_runtime.hardware.servo_board import ServoBoard
-from biped_runtime.models.rigs import upright_body
 
 RELEASED = Path(__file__).with_name("released")
 HARDWARE = RELEASED / "hardware.toml"
@@ -46,7 +45,7 @@ def test_the_calibration_opens_whole():
 @pytest.mark.parametrize("targets, expected_us", POSES)
 def test_the_calibration_gives_the_pulses_that_it_gave(targets, expected_us):
     calibration = hardware_file.load(HARDWARE)
-    body = upright_body(calibration)
+    body = upright_robot(calibration)
     Legs(ServoBoard(body.bus, 0x40), calibration, list(calibration.joints)).move(np.array(targets))
     assert pulses(body.board) == pytest.approx(dict(enumerate(expected_us)), abs=0.5)
 

@@ -3,12 +3,12 @@
 from typing import Sequence
 
 from biped_runtime.control.console import ENTER
-from biped_runtime.control.loop import Loop
+from biped_runtime.control.loop import ControlLoop
 
 _BACKSPACE = "\b\x7f"
 
 
-def ask(loop: Loop, question: str, options: Sequence[str], default: str = "") -> str:
+def ask(loop: ControlLoop, question: str, options: Sequence[str], default: str = "") -> str:
     """Asks until the answer is one of `options`. Enter alone gives the default, if there is one."""
     while True:
         loop.console.write(f"{question} " + (f"[{default}] " if default else ""))
@@ -18,12 +18,12 @@ def ask(loop: Loop, question: str, options: Sequence[str], default: str = "") ->
         loop.console.say(f"Type one of: {', '.join(options)}.")
 
 
-def wait_for_enter(loop: Loop, instruction: str) -> None:
+def wait_for_enter(loop: ControlLoop, instruction: str) -> None:
     loop.console.write(f"{instruction}, then press Enter. ")
     _read_line(loop)
 
 
-def _read_line(loop: Loop) -> str:
+def _read_line(loop: ControlLoop) -> str:
     """What was typed before the question, or after its Enter, answers nothing."""
     line = ""
     while True:

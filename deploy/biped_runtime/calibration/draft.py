@@ -7,11 +7,11 @@ from typing import Any, Dict, Iterator, Mapping, Optional
 
 import tomlkit
 
-from biped_runtime.calibration import hardware_file
-from biped_runtime.calibration.hardware_file import Calibration, Joint, Wiring
+from biped_runtime import hardware_file
 from biped_runtime.control.background import Background
 from biped_runtime.control.suitability import check_same_robot
 from biped_runtime.errors import RobotError
+from biped_runtime.hardware_file import Calibration, PwmJoint, Wiring
 from biped_runtime.policy import Policy
 
 _BLANK = "# Written by calibrate.py. docs/robot.md describes the keys.\nversion = {}\n"
@@ -48,9 +48,9 @@ class Draft:
     def joints(self) -> Dict[str, Dict[str, Any]]:
         return self.values.get("joints", {})
 
-    def finished_joint(self, name: str) -> Optional[Joint]:
+    def finished_joint(self, name: str) -> Optional[PwmJoint]:
         answers = self.joints.get(name, {})
-        return None if hardware_file.unanswered(answers) else Joint(**answers)
+        return None if hardware_file.unanswered(answers) else PwmJoint(**answers)
 
     def calibration(self) -> Calibration:
         return hardware_file.complete(self.values, self.path)

@@ -5,18 +5,19 @@ from typing import Any, Dict, Optional
 
 import numpy as np
 
-from biped_runtime.calibration import hardware_file, imu_steps, words
+from biped_runtime import hardware_file
+from biped_runtime.calibration import imu_steps, words
 from biped_runtime.calibration.dialogue import ask, wait_for_enter
 from biped_runtime.calibration.draft import Draft
-from biped_runtime.calibration.hardware_file import Joint
 from biped_runtime.calibration.joint_steps import JointSteps
 from biped_runtime.calibration.servo_steps import ServoSteps
 from biped_runtime.control import poses, suitability
-from biped_runtime.control.loop import Loop, Rig, open_loop
+from biped_runtime.control.loop import ControlLoop, Rig, open_loop
 from biped_runtime.control.robot import Legs
 from biped_runtime.errors import RobotError, Stop
 from biped_runtime.hardware.imu import Imu
 from biped_runtime.hardware.servo_board import CENTRE_PULSE_US, CHANNELS
+from biped_runtime.hardware_file import PwmJoint
 from biped_runtime.interface import Array
 from biped_runtime.policy import Policy
 
@@ -45,7 +46,7 @@ def calibrate(
 class _Guide:
     """Each public method is the step of that name."""
 
-    def __init__(self, loop: Loop, imu: Imu, policy: Policy, draft: Draft) -> None:
+    def __init__(self, loop: ControlLoop, imu: Imu, policy: Policy, draft: Draft) -> None:
         self._loop, self._imu, self._policy, self._draft = loop, imu, policy, draft
         self._say = loop.console.say
         self._held_deg = suitability.held_angles_deg(policy)
@@ -85,7 +86,7 @@ class _Guide:
         answers = self._draft.joints.get(name, {})
         again = self._draft.finished_joint(name) is not None
         if again:
-            answers = {key: answers[key] for key in Joint._field_defaults if key in answers}
+            answers = {key: answers[key] for key in PwmJoint._field_defaults if key in answers}
 
         def keep(answers: Dict[str, Any]) -> None:
             # A finished joint stays as it was until its new answers are whole.
@@ -157,5 +158,5 @@ class _Guide:
         wait_for_enter(self._loop, "The servos are centred. Fit each horn on its nearest tooth")
         self._loop.board.off()
 
-    def _check(self, name: str, joint: Joint) -> None:
+    def _check(self, name: str, joint: PwmJoint) -> None:
         suitability.check_travel(self._policy, self._policy.joint_names.index(name), joint)

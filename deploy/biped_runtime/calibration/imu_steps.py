@@ -6,7 +6,7 @@ from typing import Dict, List
 import numpy as np
 
 from biped_runtime.calibration.dialogue import wait_for_enter
-from biped_runtime.control.loop import Loop
+from biped_runtime.control.loop import ControlLoop
 from biped_runtime.control.robot import Stillness
 from biped_runtime.hardware.imu import Imu
 from biped_runtime.interface import Array
@@ -19,7 +19,7 @@ DISAGREEMENT_DEG = 20
 _HAND_TREMOR = 4.0  # times the movement that is allowed to a robot standing by itself
 
 
-def find_mounting(loop: Loop, imu: Imu) -> Dict[str, List[float]]:
+def find_mounting(loop: ControlLoop, imu: Imu) -> Dict[str, List[float]]:
     """The torso's forward and up, in the IMU's axes."""
     while True:
         up = _measure_up(loop, imu, UPRIGHT)
@@ -32,7 +32,7 @@ def find_mounting(loop: Loop, imu: Imu) -> Dict[str, List[float]]:
         loop.console.say("Those leans were not forward and then to the robot's left. Once more.")
 
 
-def _measure_lean(loop: Loop, imu: Imu, instruction: str, upright: Array) -> Array:
+def _measure_lean(loop: ControlLoop, imu: Imu, instruction: str, upright: Array) -> Array:
     """The level direction that the torso leans toward."""
     while True:
         up = _measure_up(loop, imu, instruction)
@@ -42,7 +42,7 @@ def _measure_lean(loop: Loop, imu: Imu, instruction: str, upright: Array) -> Arr
         loop.console.say(f"That was {lean_deg:.0f} degrees. Once more.")
 
 
-def _measure_up(loop: Loop, imu: Imu, instruction: str) -> Array:
+def _measure_up(loop: ControlLoop, imu: Imu, instruction: str) -> Array:
     wait_for_enter(loop, instruction)
     loop.console.say("Keep it still...")
     stillness = Stillness(loop.ticks_in(1.0), _HAND_TREMOR)

@@ -5,13 +5,14 @@ from typing import Any, Callable, Dict, Mapping, Optional
 
 import numpy as np
 
-from biped_runtime.calibration import hardware_file, words
+from biped_runtime import hardware_file
+from biped_runtime.calibration import words
 from biped_runtime.calibration.dialogue import ask, wait_for_enter
-from biped_runtime.calibration.hardware_file import GAINS, RANGES_DEG, Joint
 from biped_runtime.calibration.servo_steps import ServoSteps
 from biped_runtime.control import poses
-from biped_runtime.control.loop import Loop
+from biped_runtime.control.loop import ControlLoop
 from biped_runtime.hardware.servo_board import CENTRE_PULSE_US
+from biped_runtime.hardware_file import GAINS, RANGES_DEG, PwmJoint
 from biped_runtime.policy import Policy
 
 NUDGE_DEG = 10
@@ -19,19 +20,23 @@ _MARKS_DEG = (90, 45, 30, 20)  # easy to check, best first; less would measure o
 
 
 class JointSteps(ServoSteps):
-    def __init__(self, loop: Loop, policy: Policy, name: str, answers: Mapping[str, Any]) -> None:
+    def __init__(
+        self, loop: ControlLoop, policy: Policy, name: str, answers: Mapping[str, Any]
+    ) -> None:
         """`answers` are the keys of the joint's table that are known already."""
         index = policy.joint_names.index(name)
         super().__init__(loop, name, answers)
         self._described = policy.about["joints"][index]
         self._words = words.describe(self._described)
-        stops = dict(Joint._field_defaults, **answers)
+        stops = dict(PwmJoint._field_defaults, **answers)
         limits_rad = np.radians([stops["min_deg"], stops["max_deg"]])
         needed_rad = policy.interface.lower[index], policy.interface.upper[index]
         self._travel_rad = np.clip(needed_rad, *limits_rad)
         self._rest_rad = float(np.clip(poses.crouch(policy.interface)[index], *limits_rad))
 
-    def calibrate(self, taken: Mapping[int, str], keep: Callable[[Dict[str, Any]], None]) -> Joint:
+    def calibrate(
+        self, taken: Mapping[int, str], keep: Callable[[Dict[str, Any]], None]
+    ) -> PwmJoint:
         """Asks for what is missing, and calls `keep` after each answer."""
         steps = {
             "channel": lambda: int(self._ask_channel(taken)),
@@ -49,8 +54,8 @@ class JointSteps(ServoSteps):
             keep(self.answers)
         return self._rest()
 
-    def trim(self, keep: Callable[[Dict[str, Any]], None]) -> Joint:
-        joint = Joint(**self.answers)
+    def trim(self, keep: Callable[[Dict[str, Any]], None]) -> PwmJoint:
+        joint = PwmJoint(**self.answers)
         self._switch_on(joint.pulse_us(self._rest_rad))
         self._ease_to(joint.centre_us)
         self.answers["centre_us"] = self._jog_to(0.0)
@@ -108,8 +113,8 @@ class JointSteps(ServoSteps):
         said = self._words
         return self._jog(said.pose(angle_rad), said.positive, said.negative)
 
-    def _rest(self) -> Joint:
-        joint = Joint(**self.answers)
+    def _rest(self) -> PwmJoint:
+        joint = PwmJoint(**self.answers)
         self._ease_to(joint.pulse_us(self._rest_rad))
         self._loop.pause(poses.ENABLE_GAP_S)
         self._switch_off()

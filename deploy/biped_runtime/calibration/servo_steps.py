@@ -2,14 +2,14 @@
 
 from typing import Any, Dict, Mapping, Optional
 
-from biped_runtime.calibration import hardware_file
+from biped_runtime import hardware_file
 from biped_runtime.calibration.dialogue import ask, wait_for_enter
-from biped_runtime.calibration.hardware_file import ELSEWHERE, Held
 from biped_runtime.control import poses
 from biped_runtime.control.console import ENTER
-from biped_runtime.control.loop import Loop
+from biped_runtime.control.loop import ControlLoop
 from biped_runtime.errors import RobotError
 from biped_runtime.hardware.servo_board import CENTRE_PULSE_US, CHANNELS
+from biped_runtime.hardware_file import ELSEWHERE, PwmHeld
 
 FINE_US, COARSE_US = 5, 50  # the board's own step is 4.9
 JOG_US_S = 500
@@ -17,22 +17,22 @@ _JOG_KEYS = {"d": FINE_US, "a": -FINE_US, "w": COARSE_US, "s": -COARSE_US}
 
 
 class ServoSteps:
-    def __init__(self, loop: Loop, name: str, answers: Mapping[str, Any]) -> None:
+    def __init__(self, loop: ControlLoop, name: str, answers: Mapping[str, Any]) -> None:
         self.answers: Dict[str, Any] = dict(answers)
         self._loop, self._say, self._name = loop, loop.console.say, name
         self._pulse_us: Optional[float] = None
 
-    def hold(self, taken: Mapping[int, str], angle_deg: float) -> Held:
+    def hold(self, taken: Mapping[int, str], angle_deg: float) -> PwmHeld:
         """Finds the one pulse that a joint outside the legs needs."""
         self._say(f"It only holds a pose. Answer {ELSEWHERE} if this board does not drive it.")
         channel = self._ask_channel(taken, ELSEWHERE)
         if channel == ELSEWHERE:
-            return Held(ELSEWHERE, CENTRE_PULSE_US, angle_deg)
+            return PwmHeld(ELSEWHERE, CENTRE_PULSE_US, angle_deg)
         self.answers.update(channel=int(channel), direction=1)
         goal = f"it is as in robot.png ({angle_deg:g} degrees in the robot's file)"
         pulse_us = self._jog(goal, "one way", "the other way")
         self._switch_off()
-        return Held(int(channel), pulse_us, angle_deg)
+        return PwmHeld(int(channel), pulse_us, angle_deg)
 
     def _ask_channel(self, taken: Mapping[int, str], *others: str) -> str:
         free = [str(channel) for channel in range(CHANNELS) if channel not in taken] + [*others]

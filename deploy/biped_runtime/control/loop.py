@@ -4,13 +4,13 @@ import contextlib
 import signal
 from typing import Any, Iterator, List, NamedTuple, Optional
 
-from biped_runtime.calibration.hardware_file import Wiring
 from biped_runtime.control.clock import Clock, Metronome
 from biped_runtime.control.console import Console, Terminal
 from biped_runtime.control.watchdog import Watchdog
 from biped_runtime.errors import RobotError, Stop
-from biped_runtime.hardware.bus import Bus, open_bus
+from biped_runtime.hardware.bus import I2cBus, open_bus
 from biped_runtime.hardware.servo_board import ServoBoard
+from biped_runtime.hardware_file import Wiring
 
 QUIT_KEY = "q"
 _FATAL_SIGNALS = {
@@ -24,7 +24,7 @@ _FATAL_SIGNALS = {
 class Rig(NamedTuple):
     """What a program runs against: the real things, or models of them."""
 
-    bus: Bus
+    bus: I2cBus
     clock: Clock
     console: Console
     watchdog: bool  # a simulated robot ends with its process, and needs none
@@ -37,7 +37,7 @@ def real_rig(wiring: Wiring, terminal: Terminal) -> Rig:
     return Rig(bus, Clock(), terminal, watchdog=True)
 
 
-class Loop:
+class ControlLoop:
     def __init__(self, rig: Rig, board: ServoBoard, rate_hz: float) -> None:
         self.board = board
         self.clock = rig.clock
@@ -83,8 +83,8 @@ class Loop:
 
 
 @contextlib.contextmanager
-def open_loop(rig: Rig, board_address: int, rate_hz: float) -> Iterator[Loop]:
-    loop = Loop(rig, ServoBoard(rig.bus, board_address), rate_hz)
+def open_loop(rig: Rig, board_address: int, rate_hz: float) -> Iterator[ControlLoop]:
+    loop = ControlLoop(rig, ServoBoard(rig.bus, board_address), rate_hz)
 
     def note(number: int, _frame: Any) -> None:
         # Raising from here could cut short the very write that turns the outputs off.

@@ -5,7 +5,7 @@ from typing import Iterator
 
 import numpy as np
 
-from biped_runtime.control.loop import Loop
+from biped_runtime.control.loop import ControlLoop
 from biped_runtime.interface import Array, Interface
 
 ENABLE_GAP_S = 0.2  # one servo's first rush is over before the next draws current
@@ -22,13 +22,13 @@ def crouch(interface: Interface) -> Array:
     return interface.home_pose + folds * fold
 
 
-def enabling(loop: Loop, joints: int) -> Iterator[int]:
+def enabling(loop: ControlLoop, joints: int) -> Iterator[int]:
     """For each tick, how many joints are on. All starting at once would sag the supply."""
     for count in range(1, joints + 1):
         yield from [count] * loop.ticks_in(ENABLE_GAP_S)
 
 
-def easing(loop: Loop, start: Array, end: Array) -> Iterator[Array]:
+def easing(loop: ControlLoop, start: Array, end: Array) -> Iterator[Array]:
     """For each tick, a pose on a path that starts and ends at zero speed."""
     ticks = loop.ticks_in(float(np.abs(end - start).max()) / EASE_SPEED_RAD_S)
     for tick in range(1, ticks + 1):

@@ -5,11 +5,11 @@ from typing import Deque, Dict, Optional, Sequence
 
 import numpy as np
 
-from biped_runtime.calibration.hardware_file import ELSEWHERE, Calibration
 from biped_runtime.errors import RobotError
 from biped_runtime.gravity import GRAVITY_M_S2, track_gravity
 from biped_runtime.hardware.imu import Imu
 from biped_runtime.hardware.servo_board import ServoBoard
+from biped_runtime.hardware_file import ELSEWHERE, Calibration
 from biped_runtime.interface import Array
 
 SENSORS = ("gyro", "gravity", "command")
@@ -37,7 +37,7 @@ class Stillness:
         return None if moving or np.abs(mean[0]).max() > _LARGEST_BIAS_RAD_S else mean
 
 
-class Senses:
+class StateEstimator:
     """The IMU, turned into the torso's frame, less its bias, with gravity tracked."""
 
     def __init__(self, imu: Imu, mounting: Array) -> None:

@@ -7,14 +7,14 @@ from typing import Callable, Deque, Dict, Optional
 
 import numpy as np
 
-from biped_runtime.calibration.hardware_file import Calibration
 from biped_runtime.control import poses, steering, suitability
 from biped_runtime.control.console import ENTER
-from biped_runtime.control.loop import Loop, Rig, open_loop
-from biped_runtime.control.robot import Legs, Senses, Stillness
+from biped_runtime.control.loop import ControlLoop, Rig, open_loop
+from biped_runtime.control.robot import Legs, StateEstimator, Stillness
 from biped_runtime.control.run_log import RunLog
 from biped_runtime.errors import RobotError, Stop
 from biped_runtime.hardware.imu import Imu
+from biped_runtime.hardware_file import Calibration
 from biped_runtime.interface import Array
 from biped_runtime.policy import Policy
 
@@ -37,10 +37,12 @@ def run(
     log = None
     try:
         with open_loop(rig, calibration.wiring.servo_address, policy.control_hz) as loop:
-            senses = Senses(Imu(rig.bus, calibration.wiring.imu_address), calibration.mounting)
+            estimator = StateEstimator(
+                Imu(rig.bus, calibration.wiring.imu_address), calibration.mounting
+            )
             legs = Legs(loop.board, calibration, policy.joint_names)
             log = RunLog(logs, policy.joint_names)
-            Run(loop, senses, legs, policy, log).perform(seconds)
+            RobotRun(loop, estimator, legs, policy, log).perform(seconds)
         rig.console.say("The outputs are off.")
     finally:
         if log:  # only now, because a slow card must not delay the outputs going off
@@ -51,9 +53,11 @@ def tilt_deg(gravity: Array) -> float:
     return math.degrees(math.atan2(math.hypot(gravity[0], gravity[1]), -gravity[2]))
 
 
-class Run:
-    def __init__(self, loop: Loop, senses: Senses, legs: Legs, policy: Policy, log: RunLog) -> None:
-        self._loop, self._senses, self._legs = loop, senses, legs
+class RobotRun:
+    def __init__(
+        self, loop: ControlLoop, estimator: StateEstimator, legs: Legs, policy: Policy, log: RunLog
+    ) -> None:
+        self._loop, self._estimator, self._legs = loop, estimator, legs
         self._policy, self._log = policy, log
         self._say = loop.console.say
         self._steering = steering.Steering(policy.interface)
@@ -90,7 +94,7 @@ class Run:
         self._keys = loop.tick()
         self._check_overruns()
         began_s = now_s()
-        readings = self._readings = self._senses.read(metronome.elapsed_s)
+        readings = self._readings = self._estimator.read(metronome.elapsed_s)
         if tilt_deg(readings["gravity"]) > FALLEN_DEG:
             raise RobotError(f"the robot fell (it tilts more than {FALLEN_DEG} degrees)")
         steered = self._walking and not loop.stopping
@@ -120,14 +124,14 @@ class Run:
         metronome, upright_ticks = self._loop.metronome, 0
         while upright_ticks < self._loop.ticks_in(STILL_S):
             self._loop.tick()
-            accel = self._senses.read(metronome.elapsed_s)["accel"]
+            accel = self._estimator.read(metronome.elapsed_s)["accel"]
             upright_ticks = upright_ticks + 1 if tilt_deg(-accel) < UPRIGHT_DEG else 0
             if not upright_ticks and metronome.time_s > PICK_UP_S:
                 raise RobotError(
                     f"the IMU reads a tilt of {tilt_deg(-accel):.0f} degrees; "
                     "if the robot is upright, run calibrate.py imu"
                 )
-        self._senses.zero(np.zeros(3), accel)  # the filter lags behind being picked up
+        self._estimator.zero(np.zeros(3), accel)  # the filter lags behind being picked up
 
     def _wait_for_go_ahead(self) -> None:
         self._say(GO_AHEAD)
@@ -145,7 +149,7 @@ class Run:
             self._stop_if_idle(since_s, "the robot did not keep still")
             self.tick()
             at_rest = stillness.add(self._readings["gyro"], self._readings["accel"])
-        self._senses.zero(*at_rest)
+        self._estimator.zero(*at_rest)
 
     def _walk(self, seconds: float) -> None:
         self._say(steering.HELP)

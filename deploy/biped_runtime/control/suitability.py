@@ -3,10 +3,10 @@
 import math
 from typing import Dict, Iterable
 
-from biped_runtime.calibration.hardware_file import Calibration, Joint
 from biped_runtime.control.robot import SENSORS
 from biped_runtime.errors import RobotError
 from biped_runtime.hardware.servo_board import CHANNELS
+from biped_runtime.hardware_file import Calibration, PwmJoint
 from biped_runtime.policy import Policy
 
 _SLACK_RAD = 1e-4  # the policy's limits are 32-bit
@@ -77,7 +77,7 @@ def check_build(policy: Policy, calibration: Calibration) -> None:
             )
 
 
-def check_travel(policy: Policy, index: int, joint: Joint) -> None:
+def check_travel(policy: Policy, index: int, joint: PwmJoint) -> None:
     needed = policy.interface.lower[index], policy.interface.upper[index]
     allowed = joint.travel_rad
     if needed[0] < allowed[0] - _SLACK_RAD or needed[1] > allowed[1] + _SLACK_RAD:

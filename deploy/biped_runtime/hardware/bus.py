@@ -18,7 +18,7 @@ class BusError(RobotError):
     """A transfer that failed every time."""
 
 
-class Bus:
+class I2cBus:
     """Use it from one thread: Adafruit's drivers share a scratch buffer."""
 
     def __init__(self, transfer: Transfer) -> None:
@@ -64,7 +64,7 @@ class Bus:
         buffer_in[in_start:in_end] = self.exchange(address, data, in_end - in_start)
 
 
-def open_bus(number: int, *addresses: int) -> Bus:
+def open_bus(number: int, *addresses: int) -> I2cBus:
     """Opens /dev/i2c-`number` for this process alone, to talk to the chips at `addresses`."""
     device = _open_device(number)
     for address in addresses:
@@ -77,7 +77,7 @@ def open_bus(number: int, *addresses: int) -> Bus:
         device.i2c_rdwr(*write, *read)
         return bytes(read[0]) if read else b""
 
-    return Bus(transfer)
+    return I2cBus(transfer)
 
 
 def _open_device(number: int) -> Any:

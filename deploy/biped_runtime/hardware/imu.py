@@ -7,7 +7,7 @@ import adafruit_mpu6050 as driver
 import numpy as np
 
 from biped_runtime.errors import RobotError
-from biped_runtime.hardware.bus import Bus
+from biped_runtime.hardware.bus import I2cBus
 from biped_runtime.interface import Array
 
 MPU6050_ID = 0x68
@@ -25,7 +25,7 @@ class _AnyMpu(driver.MPU6050):
 class Imu:
     """Set to ±8 g, ±1000°/s and the 44 Hz low-pass that training assumes."""
 
-    def __init__(self, bus: Bus, address: int) -> None:
+    def __init__(self, bus: I2cBus, address: int) -> None:
         self._bus, self._address = bus, address
         chip_id = bus.read_register(address, _WHO_AM_I)
         if chip_id != MPU6050_ID and chip_id not in CLONE_IDS:

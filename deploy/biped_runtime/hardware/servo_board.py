@@ -9,7 +9,7 @@ from typing import Mapping, Optional
 from adafruit_servokit import ServoKit
 
 from biped_runtime.errors import RobotError
-from biped_runtime.hardware.bus import Bus, BusError
+from biped_runtime.hardware.bus import BusError, I2cBus
 
 CHANNELS = 16
 MIN_PULSE_US, CENTRE_PULSE_US, MAX_PULSE_US = 500, 1500, 2500
@@ -25,7 +25,7 @@ _RESTART = 0x80  # the chip sets and clears this bit of MODE1 by itself
 class ServoBoard:
     """Starts with every output off."""
 
-    def __init__(self, bus: Bus, address: int) -> None:
+    def __init__(self, bus: I2cBus, address: int) -> None:
         self._bus, self._address = bus, address
         # ServoKit wakes the chip without clearing it, which would replay the last run's pose.
         self._write_all_off()

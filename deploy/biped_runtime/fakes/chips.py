@@ -11,7 +11,7 @@ from typing import Any, Dict, Optional, Sequence
 _GRAVITY_M_S2 = 9.80665
 
 
-class Chip:
+class FakeChip:
     """A write's first byte picks a register; what follows is written or read from there."""
 
     def __init__(self) -> None:
@@ -41,7 +41,7 @@ class Chip:
         self._pointer = (self._pointer + 1) % 256
 
 
-class Pca9685(Chip):
+class FakePca9685(FakeChip):
     MODE1, CHANNEL_0, ALL_CHANNELS, PRESCALE = 0x00, 0x06, 0xFA, 0xFE
     RESTART, AUTO_INCREMENT, SLEEP = 0x80, 0x20, 0x10
 
@@ -80,7 +80,7 @@ class Pca9685(Chip):
             super()._advance()
 
 
-class Mpu6050(Chip):
+class FakeMpu6050(FakeChip):
     """Set `gyro` (rad/s) and `accel` (m/s²) to what it feels, in its own axes."""
 
     GYRO_CONFIG, ACCEL_CONFIG, READINGS, POWER, WHO_AM_I = 0x1B, 0x1C, 0x3B, 0x6B, 0x75
@@ -124,10 +124,10 @@ class Mpu6050(Chip):
         struct.pack_into(">7h", self.registers, self.READINGS, *counts)
 
 
-class Wires:
+class FakeI2c:
     """Delivers transfers to chips, and counts the clock cycles that they take."""
 
-    def __init__(self, chips: Dict[int, Chip]) -> None:
+    def __init__(self, chips: Dict[int, FakeChip]) -> None:
         self.chips = chips
         self.cycles = 0
 

@@ -24,7 +24,7 @@ class Wiring(NamedTuple):
     imu_address: int = 0x68
 
 
-class Joint(NamedTuple):
+class PwmJoint(NamedTuple):
     channel: int
     servo: str  # the model that training simulates
     range_deg: int  # between the shortest pulse and the longest
@@ -48,7 +48,7 @@ class Joint(NamedTuple):
         return within_pulse_range(self.centre_us + self.us_per_rad * angle_rad)
 
 
-class Held(NamedTuple):
+class PwmHeld(NamedTuple):
     """A joint outside the legs, which keeps the one pose that training gave it."""
 
     channel: Union[int, str]
@@ -60,8 +60,8 @@ class Calibration(NamedTuple):
     robot: str
     wiring: Wiring
     mounting: Array  # turns a vector from the IMU's axes into the torso's
-    joints: Dict[str, Joint]
-    held: Dict[str, Held]
+    joints: Dict[str, PwmJoint]
+    held: Dict[str, PwmHeld]
 
 
 def nominal_us_per_deg(range_deg: int) -> float:
@@ -98,13 +98,15 @@ def complete(values: Mapping[str, Any], path: Path) -> Calibration:
         unfinished += [f"joints.{name}.{key}" for key in unanswered(joint)]
     if unfinished:
         raise RobotError(f"{path}: {unfinished[0]} is missing; run calibrate.py to finish")
-    joints = {name: Joint(**joint) for name, joint in values.get("joints", {}).items()}
-    held = {name: Held(**joint) for name, joint in values.get("held", {}).items()}
+    joints = {name: PwmJoint(**joint) for name, joint in values.get("joints", {}).items()}
+    held = {name: PwmHeld(**joint) for name, joint in values.get("held", {}).items()}
     return Calibration(values["robot"], wiring(values), mounting(**values["imu"]), joints, held)
 
 
 def unanswered(joint: Mapping[str, Any]) -> Sequence[str]:
-    return [key for key in Joint._fields if key not in joint and key not in Joint._field_defaults]
+    return [
+        key for key in PwmJoint._fields if key not in joint and key not in PwmJoint._field_defaults
+    ]
 
 
 def wiring(values: Mapping[str, Any]) -> Wiring:
@@ -181,7 +183,7 @@ def check(values: Mapping[str, Any]) -> None:
             raise ValueError("imu.forward and imu.up must be at right angles")
     for kind, rules, required in (
         ("joints", _JOINT_RULES, ()),
-        ("held", _HELD_RULES, Held._fields),
+        ("held", _HELD_RULES, PwmHeld._fields),
     ):
         joints = values.get(kind, {})
         _check_table(joints, f"{kind}.", dict.fromkeys(joints, _TABLE), [])

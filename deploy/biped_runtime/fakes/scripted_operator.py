@@ -8,7 +8,7 @@ from typing import Iterator, Optional
 from biped_runtime.calibration import imu_steps, words
 from biped_runtime.control import run, steering
 from biped_runtime.control.console import ENTER, Console
-from biped_runtime.models.body import Body
+from biped_runtime.fakes.robot import FakeRobot
 from biped_runtime.policy import Policy
 
 EYE_ERROR_DEG = 1.0  # the most that an angle, or the upright, is misjudged by
@@ -16,18 +16,18 @@ LEAN_ERROR_DEG = 5.0  # how far a lean strays sideways
 _JOG = re.compile(r"move it until (?:(.*) by (\d+) degrees from where )?")
 
 
-class Builder(Console):
+class ScriptedOperator(Console):
     """Passes all text on to `screen`. With `types=False` the keys come from there too."""
 
     def __init__(
         self,
-        body: Body,
+        robot: FakeRobot,
         policy: Policy,
         screen: Optional[Console] = None,
         types: bool = True,
         seed: int = 0,
     ) -> None:
-        self._body, self._screen, self._types = body, screen, types
+        self._robot, self._screen, self._types = robot, screen, types
         self._joints = policy.about["joints"]
         self._names = policy.joint_names
         self._random = random.Random(seed)
@@ -54,36 +54,36 @@ class Builder(Console):
 
     def _use_hands(self, text: str) -> None:
         if imu_steps.UPRIGHT in text:
-            self._body.hold([self._error(EYE_ERROR_DEG), self._error(EYE_ERROR_DEG), 1])
+            self._robot.hold([self._error(EYE_ERROR_DEG), self._error(EYE_ERROR_DEG), 1])
         elif imu_steps.FORWARD in text:  # the sky is then behind the torso
-            self._body.hold([-1, self._error(LEAN_ERROR_DEG), 1])
+            self._robot.hold([-1, self._error(LEAN_ERROR_DEG), 1])
         elif imu_steps.LEFT in text:
-            self._body.hold([self._error(LEAN_ERROR_DEG), -1, 1])
+            self._robot.hold([self._error(LEAN_ERROR_DEG), -1, 1])
         elif run.GO_AHEAD in text:
-            self._body.on_floor = True
+            self._robot.on_floor = True
 
     def _about_joint(self, index: int, text: str) -> Iterator[str]:
-        servo, jog = self._body.servos[index], _JOG.search(text)
+        servo, jog = self._robot.servos[index], _JOG.search(text)
         if "which channel" in text:
             yield f"{servo.channel}{ENTER}"
         elif "degree type" in text:
             yield f"{servo.range_deg}{ENTER}"
         elif "what did you see" in text:
-            moved_rad = self._body.angles()[index] - self._watched_rad
+            moved_rad = self._robot.angles()[index] - self._watched_rad
             yield ("1" if moved_rad > 0 else "2" if moved_rad < 0 else "n") + ENTER
         elif jog:
             sign = 1 if jog.group(1) == words.describe(self._joints[index]).positive else -1
             goal_rad = sign * math.radians(int(jog.group(2) or 0))
             yield from self._jog(index, goal_rad + self._error(EYE_ERROR_DEG))
         else:
-            self._watched_rad = self._body.angles()[index]
+            self._watched_rad = self._robot.angles()[index]
             yield ENTER
 
     def _jog(self, index: int, goal_rad: float) -> Iterator[str]:
         """Taps keys until the joint looks right, or no longer moves."""
         angles = []
         while True:
-            angles.append(self._body.angles()[index])
+            angles.append(self._robot.angles()[index])
             error_deg = math.degrees(goal_rad - angles[-1])
             if abs(error_deg) < 0.5 or angles.count(angles[-1]) > 2:
                 break

@@ -5,33 +5,33 @@ from typing import List, NamedTuple, Sequence
 
 import numpy as np
 
-from biped_runtime.calibration.hardware_file import Wiring
+from biped_runtime.fakes.chips import FakeI2c, FakeMpu6050, FakePca9685
 from biped_runtime.gravity import GRAVITY_M_S2
-from biped_runtime.hardware.bus import Bus
+from biped_runtime.hardware.bus import I2cBus
+from biped_runtime.hardware_file import Wiring
 from biped_runtime.interface import Array
-from biped_runtime.models.chips import Mpu6050, Pca9685, Wires
 
 
-class Servo(NamedTuple):
+class FakeServo(NamedTuple):
     channel: int
     range_deg: int  # as on its label
     rad_per_us: float  # negative when it is fitted the other way round
     horn_rad: float  # the joint's angle at a pulse of 1500 µs
 
 
-class Body:
+class FakeRobot:
     def __init__(
         self,
         wiring: Wiring,
-        servos: Sequence[Servo],
+        servos: Sequence[FakeServo],
         imu_axes: Array,
-        board: Pca9685,
-        imu: Mpu6050,
+        board: FakePca9685,
+        imu: FakeMpu6050,
     ) -> None:
         """The rows of `imu_axes` are the chip's x, y and z in the torso's frame."""
         self.servos, self.imu_axes, self.board, self.imu = servos, imu_axes, board, imu
-        self.wires = Wires({wiring.servo_address: board, wiring.imu_address: imu})
-        self.bus = Bus(lambda address, data, count: self.wires.transfer(address, data, count))
+        self.wires = FakeI2c({wiring.servo_address: board, wiring.imu_address: imu})
+        self.bus = I2cBus(lambda address, data, count: self.wires.transfer(address, data, count))
         self.on_floor = False
         self._angles = [servo.horn_rad for servo in servos]
         self.hold([0, 0, 1])
@@ -54,7 +54,7 @@ class Body:
         self.feel(np.zeros(3), GRAVITY_M_S2 * np.divide(up, np.linalg.norm(up)))
 
 
-def miswired_body(home_pose: Array, wiring: Wiring, seed: int) -> Body:
+def miswired_robot(home_pose: Array, wiring: Wiring, seed: int) -> FakeRobot:
     """Shuffled channels, mixed and reversed servos, horns a tooth out, an IMU at any angle."""
     random = np.random.RandomState(seed)
     servos = []
@@ -63,10 +63,10 @@ def miswired_body(home_pose: Array, wiring: Wiring, seed: int) -> Body:
         scale = random.choice([-1, 1]) * random.uniform(0.96, 1.04)
         horn_rad = home_rad + math.radians(random.uniform(-7.2, 7.2))  # a spline has 25 teeth
         servos.append(
-            Servo(int(channel), range_deg, scale * math.radians(range_deg) / 2000, horn_rad)
+            FakeServo(int(channel), range_deg, scale * math.radians(range_deg) / 2000, horn_rad)
         )
     axes = np.linalg.qr(random.normal(size=(3, 3)))[0]
     axes *= np.sign(np.linalg.det(axes))
-    board = Pca9685(oscillator_hz=random.uniform(23e6, 27e6))
-    imu = Mpu6050(0x70, random.uniform(-0.1, 0.1, 3).tolist(), seed)
-    return Body(wiring, servos, axes, board, imu)
+    board = FakePca9685(oscillator_hz=random.uniform(23e6, 27e6))
+    imu = FakeMpu6050(0x70, random.uniform(-0.1, 0.1, 3).tolist(), seed)
+    return FakeRobot(wiring, servos, axes, board, imu)
