@@ -50,8 +50,10 @@ def parse(argv: Optional[List[str]]) -> argparse.Namespace:
 def guide(args: argparse.Namespace, terminal: Any) -> None:
     from biped_runtime.calibration.draft import Draft
     from biped_runtime.calibration.guide import calibrate
+    from biped_runtime.control.clock import VirtualClock
     from biped_runtime.control.loop import real_rig
-    from biped_runtime.fakes.rigs import rehearsal_rig
+    from biped_runtime.fakes.robot import miswired_robot
+    from biped_runtime.fakes.scripted_operator import ScriptedOperator
     from biped_runtime.hardware_file import Wiring
 
     policy = command_line.load_policy(args.policy, terminal.say)
@@ -59,7 +61,8 @@ def guide(args: argparse.Namespace, terminal: Any) -> None:
     wiring = {key: getattr(args, key) for key in Wiring._fields if getattr(args, key) is not None}
     draft = Draft(path, policy, wiring, fresh=args.dry_run and not args.step)
     if args.dry_run:
-        rig = rehearsal_rig(policy, draft.wiring, terminal)
+        robot = miswired_robot(policy.home_pose, draft.wiring, seed=0)
+        rig = ScriptedOperator(robot, policy, terminal).rig(VirtualClock())
     else:
         rig = real_rig(draft.wiring, terminal)
     calibrate(rig, policy, draft, args.step, args.joint)

@@ -67,7 +67,7 @@ def run_on_terminal(command: Callable[[Any], None]) -> int:
             return _fail(str(error))
     except ModuleNotFoundError as error:
         return _fail(f"{error.name} is not installed; run: sh {DEPLOY / 'install.sh'}")
-    except KeyboardInterrupt:  # before the first pulse or after the last
+    except KeyboardInterrupt:  # before the servos are on, or after they are off
         return 130
     return 0
 

@@ -75,9 +75,11 @@ def simulate(
 
 def drive(args: argparse.Namespace, terminal: Any) -> None:
     from biped_runtime import hardware_file
+    from biped_runtime.control.clock import Clock
     from biped_runtime.control.loop import real_rig
     from biped_runtime.control.run import run
-    from biped_runtime.fakes.rigs import dry_run_rig, nominal_calibration
+    from biped_runtime.fakes.robot import nominal_calibration, upright_robot
+    from biped_runtime.fakes.scripted_operator import ScriptedOperator
 
     policy = command_line.load_policy(args.policy, terminal.say)
     path = args.hardware or command_line.HARDWARE
@@ -92,7 +94,9 @@ def drive(args: argparse.Namespace, terminal: Any) -> None:
         calibration = hardware_file.load(path)
         terminal.say(f"Calibration: {path}")
     if args.dry_run:
-        rig = dry_run_rig(policy, calibration, terminal)
+        robot = upright_robot(calibration)
+        operator = ScriptedOperator(robot, policy, terminal, types=not terminal.interactive)
+        rig = operator.rig(Clock(), watchdog=True)
     else:
         rig = real_rig(calibration.wiring, terminal)
     run(rig, policy, calibration, args.logs, duration_s)

@@ -1,4 +1,4 @@
-"""`run_policy.py --sim`: MuJoCo behind the models of the chips. It needs the trainer installed.
+"""`run_policy.py --sim`: MuJoCo behind the fake chips. It needs the trainer installed.
 
 The robot is miswired at random, and its calibration is whatever calibrate.py's dialogue finds.
 """
@@ -6,8 +6,7 @@ The robot is miswired at random, and its calibration is whatever calibrate.py's 
 import tempfile
 import time
 from pathlib import Path
-from typing import Any, Dict, List, Mapping, NamedTuple, Optional
-from unittest import mock
+from typing import Any, Dict, List, Mapping, Optional, Tuple
 
 import numpy as np
 
@@ -16,33 +15,27 @@ from biped_runtime.calibration.draft import Draft
 from biped_runtime.calibration.guide import calibrate
 from biped_runtime.control.clock import VirtualClock
 from biped_runtime.control.console import Terminal
-from biped_runtime.control.loop import Rig
-from biped_runtime.control.robot import Legs, StateEstimator, Stillness
+from biped_runtime.control.robot import Legs, StateEstimator, mean_at_rest
 from biped_runtime.control.run import run
 from biped_runtime.errors import RobotError
+from biped_runtime.fakes.chips import no_start_up_wait
 from biped_runtime.fakes.robot import FakeRobot, miswired_robot
 from biped_runtime.fakes.scripted_operator import ScriptedOperator
-from biped_runtime.hardware.imu import Imu
-from biped_runtime.hardware.servo_board import ServoBoard
 from biped_runtime.hardware_file import Calibration, Wiring
 from biped_runtime.interface import Array
 from mjx_biped.evaluation import walking_test
 from mjx_biped.evaluation.simulator import Frame, robot_of, simulator_for
 from mjx_biped.evaluation.verdict import verdict
 
-# The IMU's driver gives a real chip half a second to start. A model needs none.
-_no_start_up_wait = mock.patch("adafruit_mpu6050.sleep", lambda seconds: None)
-
 
 def build(policy: Policy, seed: int) -> FakeRobot:
     return miswired_robot(policy.home_pose, Wiring(), seed)
 
 
-@_no_start_up_wait
+@no_start_up_wait
 def discover(policy: Policy, seed: int) -> Calibration:
-    """Has the model builder go through calibrate.py with the build of this seed."""
-    body = build(policy, seed)
-    rig = Rig(body.bus, VirtualClock(), ScriptedOperator(body, policy, seed=seed), watchdog=False)
+    """Has the scripted operator go through calibrate.py with the build of this seed."""
+    rig = ScriptedOperator(build(policy, seed), policy, seed=seed).rig(VirtualClock())
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "hardware.toml"
         calibrate(rig, policy, Draft(path, policy, {}))
@@ -52,20 +45,20 @@ def discover(policy: Policy, seed: int) -> Calibration:
 class PhysicsClock(VirtualClock):
     """Steps one robot as the loop sleeps, from the moment that it is stood on the floor."""
 
-    def __init__(self, policy: Policy, body: FakeRobot, real_time: bool) -> None:
+    def __init__(self, policy: Policy, robot: FakeRobot, real_time: bool) -> None:
         super().__init__()
         self.frames: List[Frame] = []
-        self._body, self._real_time = body, real_time
+        self._robot, self._real_time = robot, real_time
         self._simulator = simulator_for(policy, 1)
         self._simulator.reset(walking_test.RANGES, seed=0)
         self._woke_s = time.monotonic()
 
     def sleep_until(self, time_s: float) -> None:
         super().sleep_until(time_s)
-        if self._body.on_floor:
-            self.frames.append(self._simulator.step(self._body.angles()))
+        if self._robot.on_floor:
+            self.frames.append(self._simulator.step(self._robot.angles()))
             readings = self._simulator.readings()
-            self._body.feel(readings["gyro"][0], readings["accelerometer"][0])
+            self._robot.feel(readings["gyro"][0], readings["accelerometer"][0])
         if self._real_time:
             self._woke_s = max(self._woke_s + self._simulator.dt_s, time.monotonic())
             time.sleep(max(0.0, self._woke_s - time.monotonic()))
@@ -74,19 +67,34 @@ class PhysicsClock(VirtualClock):
 def walk(policy: Policy, terminal: Terminal, logs: Path, seconds: Optional[float]) -> None:
     """One run, exactly as on the robot."""
     terminal.say("Calibrating a simulated robot with reversed, offset servos and a rotated IMU.")
-    calibration, body = discover(policy, seed=0), build(policy, seed=0)
-    physics = PhysicsClock(policy, body, real_time=terminal.interactive)
-    operator = ScriptedOperator(body, policy, terminal, types=not terminal.interactive)
-    run(Rig(body.bus, physics, operator, watchdog=False), policy, calibration, logs, seconds)
+    calibration, robot = discover(policy, seed=0), build(policy, seed=0)
+    physics = PhysicsClock(policy, robot, real_time=terminal.interactive)
+    operator = ScriptedOperator(robot, policy, terminal, types=not terminal.interactive)
+    run(operator.rig(physics), policy, calibration, logs, seconds)
     if physics.frames:
         x, y = physics.frames[-1].qpos[0, :2]
         terminal.say(f"It ended {x:.2f} m ahead of its start and {y:.2f} m to the left.")
 
 
-class _Stack(NamedTuple):
-    body: FakeRobot
-    estimator: StateEstimator
-    legs: Legs
+class _Stack:
+    """One build's fake chips and drivers, with the gyro's bias measured at rest."""
+
+    @no_start_up_wait
+    def __init__(self, policy: Policy, seed: int, calibration: Calibration, up: Array) -> None:
+        self.robot, self._period_s = build(policy, seed), 1 / policy.control_hz
+        wiring, bus = calibration.wiring, self.robot.bus
+        self.legs = Legs(wiring.open_servos(bus), calibration, policy.joint_names)
+        self._estimator = StateEstimator(wiring.open_imu(bus), calibration.mounting)
+        self.robot.hold(up)
+        self._estimator.zero(*mean_at_rest(self._read, round(policy.control_hz)))
+
+    def sense(self, gyro: Array, accel: Array) -> Dict[str, Array]:
+        self.robot.feel(gyro, accel)
+        return self._estimator.read(self._period_s)
+
+    def _read(self) -> Tuple[Array, Array]:
+        reading = self._estimator.read(self._period_s)
+        return reading["gyro"], reading["accel"]
 
 
 class WholeStack:
@@ -104,32 +112,15 @@ class WholeStack:
     def step(self, readings: Mapping[str, Any]) -> Array:
         gyros, accels = readings["gyro"], readings["accelerometer"]
         if not self._stacks:
-            self._stacks = [self._start(robot, accel) for robot, accel in enumerate(accels)]
-        sensed = []
-        for stack, gyro, accel in zip(self._stacks, gyros, accels):
-            stack.body.feel(gyro, accel)
-            sensed.append(stack.estimator.read(1 / self._policy.control_hz))
+            for index, accel in enumerate(accels):
+                seed = index // len(walking_test.COMMANDS) % len(self._calibrations)
+                self._stacks.append(_Stack(self._policy, seed, self._calibrations[seed], accel))
+        sensed = list(map(_Stack.sense, self._stacks, gyros, accels))
         seen = {name: np.array([one[name] for one in sensed]) for name in sensed[0]}
         targets = self._policy.step(dict(seen, command=readings["command"]))
         for stack, pose in zip(self._stacks, targets):
             stack.legs.move(pose)
-        return np.array([stack.body.angles() for stack in self._stacks])
-
-    @_no_start_up_wait
-    def _start(self, robot: int, accel: Array) -> _Stack:
-        seed = robot // len(walking_test.COMMANDS) % len(self._calibrations)
-        body, calibration = build(self._policy, seed), self._calibrations[seed]
-        board = ServoBoard(body.bus, calibration.wiring.servo_address)
-        estimator = StateEstimator(
-            Imu(body.bus, calibration.wiring.imu_address), calibration.mounting
-        )
-        body.hold(accel)
-        stillness, at_rest = Stillness(round(self._policy.control_hz)), None
-        while at_rest is None:
-            reading = estimator.read(1 / self._policy.control_hz)
-            at_rest = stillness.add(reading["gyro"], reading["accel"])
-        estimator.zero(*at_rest)
-        return _Stack(body, estimator, Legs(board, calibration, self._policy.joint_names))
+        return np.array([stack.robot.angles() for stack in self._stacks])
 
 
 def judge(policy: Policy, episodes: int, pushed_episodes: int) -> Dict[str, Any]:

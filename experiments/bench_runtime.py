@@ -2,8 +2,8 @@
 
     python experiments/bench_runtime.py [POLICY]
 
-The real loop and drivers run on the models of the chips, in virtual time. A tick's computation is
-the process's CPU time, the log's thread included, less what the models take. Bus time is
+The real loop and drivers run on the fake chips, in virtual time. A tick's computation is
+the process's CPU time, the log's thread included, less what the fakes take. Bus time is
 calculated from the bytes that were sent.
 """
 
@@ -22,9 +22,8 @@ import numpy as np
 
 from biped_runtime import Policy
 from biped_runtime.control.clock import VirtualClock
-from biped_runtime.control.loop import Rig
 from biped_runtime.control.run import run
-from biped_runtime.fakes.rigs import nominal_calibration, upright_robot
+from biped_runtime.fakes.robot import nominal_calibration, upright_robot
 from biped_runtime.fakes.scripted_operator import ScriptedOperator
 from command_line import SHIPPED_POLICY
 
@@ -38,15 +37,15 @@ class TickTimer(VirtualClock):
     def __init__(self, policy: Any, wires: Any) -> None:
         super().__init__()
         self.totals_s: List[List[float]] = []
-        self._spent_s = {"inference": 0.0, "models": 0.0}
+        self._spent_s = {"inference": 0.0, "fakes": 0.0}
         self._wires = wires
         policy.step = self._timed("inference", policy.step)
-        wires.transfer = self._timed("models", wires.transfer)
+        wires.transfer = self._timed("fakes", wires.transfer)
 
     def sleep_until(self, time_s: float) -> None:
         super().sleep_until(time_s)
         time.sleep(0.001)  # when the log's thread gets its turn
-        work_s = time.process_time() - self._spent_s["models"]
+        work_s = time.process_time() - self._spent_s["fakes"]
         self.totals_s.append([self._spent_s["inference"], work_s, self._wires.cycles / BUS_HZ])
 
     def _timed(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -64,7 +63,7 @@ def main() -> None:
     calibration = nominal_calibration(policy)
     robot = upright_robot(calibration)
     timer = TickTimer(policy, robot.wires)
-    rig = Rig(robot.bus, timer, ScriptedOperator(robot, policy), watchdog=True)
+    rig = ScriptedOperator(robot, policy).rig(timer, watchdog=True)
     with tempfile.TemporaryDirectory() as logs:
         run(rig, policy, calibration, Path(logs), SECONDS)
 

@@ -1,4 +1,4 @@
-"""The robot's whole stack, with MuJoCo behind the models of the chips."""
+"""The robot's whole stack, with MuJoCo behind the fake chips."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""A small policy, and a robot of chip models whose every tick a test can watch and disturb."""
+"""A small policy, and a robot of fake chips whose every tick a test can watch and disturb."""
 
 import csv
 from pathlib import Path
@@ -12,7 +12,7 @@ from biped_runtime.control.console import Console
 from biped_runtime.control.loop import Rig
 from biped_runtime.control.run import run
 from biped_runtime.control.steering import HELP
-from biped_runtime.fakes.rigs import nominal_calibration, upright_robot
+from biped_runtime.fakes.robot import nominal_calibration, upright_robot
 from biped_runtime.fakes.scripted_operator import ScriptedOperator
 from biped_runtime.interface import Interface, context_size, frame_size
 from biped_runtime.network import Network
@@ -96,7 +96,7 @@ class Screen(Console):
 class Bench(VirtualClock):
     """A run in virtual time. `trace` holds (time, pulses) after every change of the outputs.
 
-    `each_tick(n)` is called as the nth tick of the walk begins. With `types=False` the builder
+    `each_tick(n)` is called as the nth tick of the walk begins. With `types=False` the operator
     gives no go-ahead and holds no key, and `each_tick` counts from the very first tick.
     """
 

@@ -4,7 +4,7 @@ from runtime import bench
 
 @pytest.fixture(autouse=True)
 def quick_imu(monkeypatch):
-    """The driver's start-up sleeps half a second for a chip that is only a model here."""
+    """The driver's start-up sleeps half a second for a chip that is only a fake here."""
     monkeypatch.setattr("adafruit_mpu6050.sleep", lambda seconds: None)
 
 

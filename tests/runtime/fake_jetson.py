@@ -1,4 +1,4 @@
-"""Runs a command of deploy/ as on a Jetson, with models behind the kernel's I2C calls.
+"""Runs a command of deploy/ as on a Jetson, with fakes behind the kernel's I2C calls.
 
     python fake_jetson.py FOLDER run_policy|calibrate ARGUMENTS...
 
@@ -19,7 +19,7 @@ from smbus2 import smbus2
 
 from biped_runtime.control import clock, loop, watchdog
 from biped_runtime.fakes.chips import FakeI2c, FakeMpu6050, FakePca9685
-from biped_runtime.hardware import imu
+from biped_runtime.hardware import mpu6050
 
 
 class HurriedClock(clock.VirtualClock):
@@ -48,7 +48,7 @@ def main(folder, command, *arguments):
     smbus2.os = types.SimpleNamespace(**vars(os))
     smbus2.os.open = lambda path, flags: os.open(path.replace("/dev", folder), flags)
     loop.Clock = HurriedClock
-    imu.driver.sleep = lambda seconds: None
+    mpu6050.driver.sleep = lambda seconds: None
     watchdog.TIMEOUT_S = float(os.environ.get("WATCHDOG_S", watchdog.TIMEOUT_S))
     return importlib.import_module(command).main(list(arguments))
 

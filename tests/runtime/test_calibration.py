@@ -1,4 +1,4 @@
-"""The dialogue, with a model builder on a robot whose faults it is not told."""
+"""The dialogue, with a scripted operator on a robot whose faults it is not told."""
 
 import math
 
@@ -16,11 +16,11 @@ from biped_runtime.control.robot import Legs
 from biped_runtime.errors import RobotError
 from biped_runtime.fakes.robot import miswired_robot
 from biped_runtime.fakes.scripted_operator import ScriptedOperator
-from biped_runtime.hardware.servo_board import ServoBoard
+from biped_runtime.hardware.pca9685 import Pca9685
 
 
 class Workshop(ScriptedOperator):
-    """The model builder, with the slips in `instead`: prompt -> what is typed, the first time."""
+    """The operator, with the slips in `instead`: prompt -> what is typed, the first time."""
 
     def __init__(self, path, policy, seed=0):
         self.body = miswired_robot(policy.home_pose, hardware_file.Wiring(), seed)
@@ -50,7 +50,7 @@ class Workshop(ScriptedOperator):
     def assert_calibrated(self):
         """Through the file and the registers, the joints and the IMU agree with the truth."""
         calibration = hardware_file.load(self.path)
-        legs = Legs(ServoBoard(self.body.bus, 0x40), calibration, self.policy.joint_names)
+        legs = Legs(Pca9685(self.body.bus, 0x40), calibration, self.policy.joint_names)
         for offset in (0, -0.5, 0.5):
             legs.move(self.policy.home_pose + offset)
             errors = self.body.angles() - (self.policy.home_pose + offset)

@@ -9,8 +9,8 @@ from biped_runtime.errors import RobotError
 from biped_runtime.fakes.chips import FakeI2c, FakeMpu6050, FakePca9685
 from biped_runtime.fakes.robot import miswired_robot
 from biped_runtime.hardware.bus import I2cBus
-from biped_runtime.hardware.imu import Imu
-from biped_runtime.hardware.servo_board import ServoBoard, ServoKit
+from biped_runtime.hardware.mpu6050 import Mpu6050
+from biped_runtime.hardware.pca9685 import Pca9685, ServoKit
 from biped_runtime.hardware_file import Wiring
 
 
@@ -22,7 +22,7 @@ def test_a_pose_is_one_write_and_leaves_the_registers_that_servokit_would():
     widths = dict(zip(range(2, 14), np.linspace(500, 2500, 12)))
     ours, theirs = FakePca9685(), FakePca9685()
     wires = FakeI2c({0x40: ours})
-    board = ServoBoard(I2cBus(wires.transfer), 0x40)
+    board = Pca9685(I2cBus(wires.transfer), 0x40)
     wires.cycles = 0
     board.send(widths)
     assert wires.cycles == 2 + 9 * (1 + 1 + 48)
@@ -37,7 +37,7 @@ def test_a_pose_is_one_write_and_leaves_the_registers_that_servokit_would():
 
 def test_starting_never_replays_the_last_pose():
     chip = FakePca9685()
-    ServoBoard(on_bus(chip, 0x40), 0x40).send({0: 900, 15: 2000})
+    Pca9685(on_bus(chip, 0x40), 0x40).send({0: 900, 15: 2000})
     seen = []
 
     def transfer(address, data, count):
@@ -46,13 +46,13 @@ def test_starting_never_replays_the_last_pose():
         return answer
 
     assert len(pulses(chip)) == 2
-    ServoBoard(I2cBus(transfer), 0x40)
+    Pca9685(I2cBus(transfer), 0x40)
     assert seen and not any(seen)
 
 
 def test_a_channel_that_was_off_stays_off_when_its_neighbours_move():
     chip = FakePca9685()
-    board = ServoBoard(on_bus(chip, 0x40), 0x40)
+    board = Pca9685(on_bus(chip, 0x40), 0x40)
     board.send({1: 1500})
     board.off()
     board.send({0: 1500, 2: 1500})
@@ -63,7 +63,7 @@ def test_a_channel_that_was_off_stays_off_when_its_neighbours_move():
 def test_a_pose_with_a_bad_pulse_sends_nothing(bad):
     chip = FakePca9685()
     with pytest.raises(ValueError):
-        ServoBoard(on_bus(chip, 0x40), 0x40).send({0: 1500, 1: bad})
+        Pca9685(on_bus(chip, 0x40), 0x40).send({0: 1500, 1: bad})
     assert not pulses(chip)
 
 
@@ -73,7 +73,7 @@ def test_one_read_agrees_with_the_drivers_own_properties_and_the_truth():
     chip = FakeMpu6050()
     chip.gyro, chip.accel = (1.0, -9.0, 0.25), (-3.0, 60.0, 9.0)
     bus = on_bus(chip, 0x68)
-    gyro, accel = Imu(bus, 0x68).read()
+    gyro, accel = Mpu6050(bus, 0x68).read()
     assert chip.registers[0x1A] == 3  # the 44 Hz low-pass
     assert gyro == pytest.approx(chip.gyro, abs=0.02)
     assert accel == pytest.approx(chip.accel, abs=0.15)
@@ -87,7 +87,7 @@ def test_one_read_agrees_with_the_drivers_own_properties_and_the_truth():
 @pytest.mark.parametrize("chip_id", [0x70, 0x98])
 def test_a_clone_is_accepted_and_its_accelerometer_filtered(chip_id):
     chip = FakeMpu6050(chip_id)
-    _, accel = Imu(on_bus(chip, 0x68), 0x68).read()
+    _, accel = Mpu6050(on_bus(chip, 0x68), 0x68).read()
     assert accel == pytest.approx([0, 0, 9.8], abs=0.15)
     assert chip.registers[0x1D] == 3
 
@@ -96,13 +96,13 @@ def test_another_chip_is_refused_before_anything_is_written_to_it():
     chip = FakeMpu6050(0xEA)
     before = chip.registers[:]
     with pytest.raises(RobotError, match="id 0xea"):
-        Imu(on_bus(chip, 0x68), 0x68)
+        Mpu6050(on_bus(chip, 0x68), 0x68)
     assert chip.registers[:] == before
 
 
 def test_gravity_follows_a_known_rocking_through_a_rotated_biased_imu():
     body = miswired_robot(np.zeros(2), Wiring(), seed=3)
-    estimator = StateEstimator(Imu(body.bus, 0x68), body.imu_axes.T)
+    estimator = StateEstimator(Mpu6050(body.bus, 0x68), body.imu_axes.T)
     at_rest = [estimator.read(0.02) for _ in range(50)]
     estimator.zero(*(np.mean([r[name] for r in at_rest], axis=0) for name in ("gyro", "accel")))
     errors = []

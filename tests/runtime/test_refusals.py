@@ -14,7 +14,7 @@ import calibrate
 import command_line
 import run_policy
 from biped_runtime import hardware_file, policy_file
-from biped_runtime.hardware.servo_board import ServoBoard
+from biped_runtime.hardware.pca9685 import Pca9685
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def hardware(policy, tmp_path):
 
 @pytest.fixture
 def refusal(policy_path, hardware, tmp_path, capfd, monkeypatch):
-    monkeypatch.setattr(ServoBoard, "send", lambda *_: pytest.fail("a servo got a pulse"))
+    monkeypatch.setattr(Pca9685, "send", lambda *_: pytest.fail("a servo got a pulse"))
 
     def refuse(*arguments, main=run_policy.main):
         options = ["--policy", str(policy_path), "--hardware", str(hardware)]

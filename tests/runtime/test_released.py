@@ -13,8 +13,8 @@ from runtime.bench import DEPLOY, Bench, pulses, read_log
 
 from biped_runtime import Policy, hardware_file
 from biped_runtime.control.robot import Legs
-from biped_runtime.fakes.rigs import upright_robot
-from biped_runtime.hardware.servo_board import ServoBoard
+from biped_runtime.fakes.robot import upright_robot
+from biped_runtime.hardware.pca9685 import Pca9685
 
 RELEASED = Path(__file__).with_name("released")
 HARDWARE = RELEASED / "hardware.toml"
@@ -46,7 +46,7 @@ def test_the_calibration_opens_whole():
 def test_the_calibration_gives_the_pulses_that_it_gave(targets, expected_us):
     calibration = hardware_file.load(HARDWARE)
     body = upright_robot(calibration)
-    Legs(ServoBoard(body.bus, 0x40), calibration, list(calibration.joints)).move(np.array(targets))
+    Legs(Pca9685(body.bus, 0x40), calibration, list(calibration.joints)).move(np.array(targets))
     assert pulses(body.board) == pytest.approx(dict(enumerate(expected_us)), abs=0.5)
 
 

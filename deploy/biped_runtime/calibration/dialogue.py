@@ -1,4 +1,4 @@
-"""Questions to the builder, asked while the loop keeps ticking."""
+"""Questions to the operator, asked while the loop keeps ticking."""
 
 from typing import Sequence
 

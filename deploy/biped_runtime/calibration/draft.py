@@ -3,7 +3,7 @@
 import contextlib
 import os
 from pathlib import Path
-from typing import Any, Dict, Iterator, Mapping, Optional
+from typing import Any, Dict, Iterator, Mapping
 
 import tomlkit
 
@@ -11,14 +11,14 @@ from biped_runtime import hardware_file
 from biped_runtime.control.background import Background
 from biped_runtime.control.suitability import check_same_robot
 from biped_runtime.errors import RobotError
-from biped_runtime.hardware_file import Calibration, PwmJoint, Wiring
+from biped_runtime.hardware_file import Calibration, Wiring
 from biped_runtime.policy import Policy
 
 _BLANK = "# Written by calibrate.py. docs/robot.md describes the keys.\nversion = {}\n"
 
 
 class Draft:
-    """Every change is saved at once. The builder's own comments and keys are kept."""
+    """Every change is saved at once. The user's own comments and keys are kept."""
 
     def __init__(
         self, path: Path, policy: Policy, wiring: Mapping[str, int], fresh: bool = False
@@ -48,9 +48,8 @@ class Draft:
     def joints(self) -> Dict[str, Dict[str, Any]]:
         return self.values.get("joints", {})
 
-    def finished_joint(self, name: str) -> Optional[PwmJoint]:
-        answers = self.joints.get(name, {})
-        return None if hardware_file.unanswered(answers) else PwmJoint(**answers)
+    def finished(self, joint: str) -> bool:
+        return not hardware_file.unanswered(self.joints.get(joint, {}))
 
     def calibration(self) -> Calibration:
         return hardware_file.complete(self.values, self.path)

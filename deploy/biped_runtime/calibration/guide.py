@@ -1,23 +1,18 @@
-"""The order of calibration's steps, and the two that move every servo."""
+"""The order of calibration's steps, and the check of the gait."""
 
 import contextlib
-from typing import Any, Dict, Optional
+from typing import Optional
 
 import numpy as np
 
-from biped_runtime import hardware_file
-from biped_runtime.calibration import imu_steps, words
+from biped_runtime.calibration import imu_steps, pwm_steps, words
 from biped_runtime.calibration.dialogue import ask, wait_for_enter
 from biped_runtime.calibration.draft import Draft
-from biped_runtime.calibration.joint_steps import JointSteps
-from biped_runtime.calibration.servo_steps import ServoSteps
 from biped_runtime.control import poses, suitability
 from biped_runtime.control.loop import ControlLoop, Rig, open_loop
 from biped_runtime.control.robot import Legs
 from biped_runtime.errors import RobotError, Stop
-from biped_runtime.hardware.imu import Imu
-from biped_runtime.hardware.servo_board import CENTRE_PULSE_US, CHANNELS
-from biped_runtime.hardware_file import PwmJoint
+from biped_runtime.hardware.devices import Imu
 from biped_runtime.interface import Array
 from biped_runtime.policy import Policy
 
@@ -32,9 +27,9 @@ def calibrate(
     names = [*policy.joint_names, *suitability.held_angles_deg(policy)]
     if joint is not None and joint not in names:
         raise RobotError(f"no joint '{joint}'; the joints are {', '.join(names)}")
-    with draft.saving(), open_loop(rig, draft.wiring.servo_address, policy.control_hz) as loop:
-        guide = _Guide(loop, Imu(rig.bus, draft.wiring.imu_address), policy, draft)
-        draft.save()  # only now that both chips have answered on this wiring
+    with draft.saving(), open_loop(rig, draft.wiring, policy.control_hz) as loop:
+        guide = _Guide(loop, draft.wiring.open_imu(rig.bus), policy, draft)
+        draft.save()  # only now that the servos and the IMU have answered on this wiring
         rig.console.say("Press q at any time to stop: every answer is saved as you give it.")
         try:
             getattr(guide, step or "everything")(*([joint] if joint else []))
@@ -57,7 +52,7 @@ class _Guide:
         if not self._draft.joints:
             self._describe_horns()
             if ask(self._loop, "Are the horns fitted like that? (y/n)", ["y", "n"]) == "n":
-                self._hold_centre()
+                pwm_steps.hold_centre(self._loop)
         if missing:
             wait_for_enter(self._loop, _HANG)
         for name in missing:
@@ -72,38 +67,26 @@ class _Guide:
 
     def centre(self) -> None:
         self._describe_horns()
-        self._hold_centre()
+        pwm_steps.hold_centre(self._loop)
         if self._draft.joints:
             self._say("For each horn that you moved, run: calibrate.py joint JOINT")
 
     def joint(self, name: str) -> None:
-        channels = hardware_file.channels(self._draft.values)
-        taken = {channel: other for other, channel in channels.items() if other != name}
         if name in self._held_deg:
-            held = ServoSteps(self._loop, name, {}).hold(taken, self._held_deg[name])
+            held = pwm_steps.ServoSteps(self._loop, self._draft, name).hold(self._held_deg[name])
             self._draft.set_joint(name, held._asdict(), "held")
-            return
-        answers = self._draft.joints.get(name, {})
-        again = self._draft.finished_joint(name) is not None
-        if again:
-            answers = {key: answers[key] for key in PwmJoint._field_defaults if key in answers}
-
-        def keep(answers: Dict[str, Any]) -> None:
-            # A finished joint stays as it was until its new answers are whole.
-            if not again or "gain" in answers:
-                self._draft.set_joint(name, answers)
-
-        steps = JointSteps(self._loop, self._policy, name, answers)
-        self._check(name, steps.calibrate(taken, keep))
+        else:
+            steps = pwm_steps.JointSteps(self._loop, self._draft, name, self._policy)
+            suitability.check_travel(self._policy, name, steps.calibrate())
 
     def trim(self, name: str) -> None:
         if name in self._held_deg:
             raise RobotError(f"{name} only holds a pose; run calibrate.py joint {name}")
-        if not self._draft.finished_joint(name):
+        if not self._draft.finished(name):
             raise RobotError(f"{name} is not calibrated yet; run calibrate.py joint {name}")
         wait_for_enter(self._loop, _HANG)
-        steps = JointSteps(self._loop, self._policy, name, self._draft.joints[name])
-        self._check(name, steps.trim(lambda answers: self._draft.set_joint(name, answers)))
+        steps = pwm_steps.JointSteps(self._loop, self._draft, name, self._policy)
+        suitability.check_travel(self._policy, name, steps.trim())
 
     def imu(self) -> None:
         self._say("\nThe IMU's mounting. The servos are off; take the robot in your hands.")
@@ -112,11 +95,11 @@ class _Guide:
     def gait(self) -> None:
         loop, policy, calibration = self._loop, self._policy, self._draft.calibration()
         suitability.check_build(policy, calibration)
-        legs = Legs(loop.board, calibration, policy.joint_names)
+        legs = Legs(loop.servos, calibration, policy.joint_names)
         wait_for_enter(loop, _HANG)
         self._say("It should crouch with level soles, stretch, and step with each foot in turn.")
         pose = crouch = poses.crouch(policy.interface)
-        for count in poses.enabling(loop, legs.servos):
+        for count in poses.enabling(loop, legs.servo_count):
             loop.tick()
             legs.move(pose, count)
 
@@ -139,7 +122,7 @@ class _Guide:
 
     def _finished(self, name: str) -> bool:
         if name not in self._held_deg:
-            return self._draft.finished_joint(name) is not None
+            return self._draft.finished(name)
         held = self._draft.values.get("held", {})
         return name in held and held[name]["angle_deg"] == self._held_deg[name]
 
@@ -149,14 +132,3 @@ class _Guide:
             self._say(f"  {joint['name']}: {words.describe(joint).pose(angle_rad)}")
         for name in self._held_deg:
             self._say(f"  {name}: as in the robot's picture, robot.png")
-
-    def _hold_centre(self) -> None:
-        wait_for_enter(self._loop, "Take off the horns that are to be fitted, turn the supply on")
-        for count in poses.enabling(self._loop, CHANNELS):
-            self._loop.tick()
-            self._loop.board.send({count - 1: CENTRE_PULSE_US})
-        wait_for_enter(self._loop, "The servos are centred. Fit each horn on its nearest tooth")
-        self._loop.board.off()
-
-    def _check(self, name: str, joint: PwmJoint) -> None:
-        suitability.check_travel(self._policy, self._policy.joint_names.index(name), joint)

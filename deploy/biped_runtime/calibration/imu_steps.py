@@ -1,14 +1,14 @@
 """Finds how the IMU is mounted, from three poses of the torso."""
 
 import math
-from typing import Dict, List
+from typing import Dict, List, Tuple
 
 import numpy as np
 
 from biped_runtime.calibration.dialogue import wait_for_enter
 from biped_runtime.control.loop import ControlLoop
-from biped_runtime.control.robot import Stillness
-from biped_runtime.hardware.imu import Imu
+from biped_runtime.control.robot import mean_at_rest
+from biped_runtime.hardware.devices import Imu
 from biped_runtime.interface import Array
 
 UPRIGHT = "Hold the torso exactly upright (a spirit level helps)"
@@ -45,12 +45,12 @@ def _measure_lean(loop: ControlLoop, imu: Imu, instruction: str, upright: Array)
 def _measure_up(loop: ControlLoop, imu: Imu, instruction: str) -> Array:
     wait_for_enter(loop, instruction)
     loop.console.say("Keep it still...")
-    stillness = Stillness(loop.ticks_in(1.0), _HAND_TREMOR)
-    at_rest = None
-    while at_rest is None:
+
+    def read() -> Tuple[Array, Array]:
         loop.tick()
-        at_rest = stillness.add(*imu.read())
-    return _unit(at_rest[1])
+        return imu.read()
+
+    return _unit(mean_at_rest(read, loop.ticks_in(1.0), _HAND_TREMOR)[1])
 
 
 def _unit(vector: Array) -> Array:

@@ -1,4 +1,4 @@
-"""A joint's motions and poses, in a builder's words."""
+"""A joint's motions and poses, in plain words."""
 
 import math
 from typing import Any, Mapping, NamedTuple

@@ -8,8 +8,8 @@ from biped_runtime.control.clock import Clock, Metronome
 from biped_runtime.control.console import Console, Terminal
 from biped_runtime.control.watchdog import Watchdog
 from biped_runtime.errors import RobotError, Stop
-from biped_runtime.hardware.bus import I2cBus, open_bus
-from biped_runtime.hardware.servo_board import ServoBoard
+from biped_runtime.hardware.bus import I2cBus
+from biped_runtime.hardware.devices import Servos
 from biped_runtime.hardware_file import Wiring
 
 QUIT_KEY = "q"
@@ -22,7 +22,7 @@ _FATAL_SIGNALS = {
 
 
 class Rig(NamedTuple):
-    """What a program runs against: the real things, or models of them."""
+    """What a program runs against: the real things, or fakes."""
 
     bus: I2cBus
     clock: Clock
@@ -33,13 +33,12 @@ class Rig(NamedTuple):
 def real_rig(wiring: Wiring, terminal: Terminal) -> Rig:
     if not terminal.interactive:
         raise RobotError("the real robot needs a terminal to stop it from (use ssh -t)")
-    bus = open_bus(wiring.bus, wiring.servo_address, wiring.imu_address)
-    return Rig(bus, Clock(), terminal, watchdog=True)
+    return Rig(wiring.open_bus(), Clock(), terminal, watchdog=True)
 
 
 class ControlLoop:
-    def __init__(self, rig: Rig, board: ServoBoard, rate_hz: float) -> None:
-        self.board = board
+    def __init__(self, rig: Rig, servos: Servos, rate_hz: float) -> None:
+        self.servos = servos
         self.clock = rig.clock
         self.console = rig.console
         self.metronome = Metronome(rig.clock, 1 / rate_hz)
@@ -52,7 +51,7 @@ class ControlLoop:
 
         Raises `Stop` for the first request to stop, and `RobotError` for a fault.
         """
-        self.board.check()
+        self.servos.check()
         self.metronome.wait()
         if self.watchdog:
             self.watchdog.feed()
@@ -83,8 +82,8 @@ class ControlLoop:
 
 
 @contextlib.contextmanager
-def open_loop(rig: Rig, board_address: int, rate_hz: float) -> Iterator[ControlLoop]:
-    loop = ControlLoop(rig, ServoBoard(rig.bus, board_address), rate_hz)
+def open_loop(rig: Rig, wiring: Wiring, rate_hz: float) -> Iterator[ControlLoop]:
+    loop = ControlLoop(rig, wiring.open_servos(rig.bus), rate_hz)
 
     def note(number: int, _frame: Any) -> None:
         # Raising from here could cut short the very write that turns the outputs off.
@@ -94,7 +93,7 @@ def open_loop(rig: Rig, board_address: int, rate_hz: float) -> Iterator[ControlL
         for number in (signal.SIGINT, *_FATAL_SIGNALS):
             cleanup.callback(signal.signal, number, signal.signal(number, note))
         if rig.watchdog:
-            loop.watchdog = Watchdog(loop.board.off)
+            loop.watchdog = Watchdog(loop.servos.off)
             cleanup.callback(loop.watchdog.close)
-        cleanup.callback(loop.board.off)
+        cleanup.callback(loop.servos.off)
         yield loop

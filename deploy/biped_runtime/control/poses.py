@@ -14,7 +14,7 @@ _CROUCH_FOLDS = 1.5
 
 
 def crouch(interface: Interface) -> Array:
-    """Both legs folded. Runs end here and begin here, so the first pulses move the least."""
+    """Both legs folded. Runs end here and begin here, so the joints jump the least."""
     fold = interface.swing_poses.sum(axis=0).astype(np.float64)
     room = np.where(fold > 0, interface.upper, interface.lower) - interface.home_pose
     # Folding less, rather than clamping one joint, keeps the soles level.

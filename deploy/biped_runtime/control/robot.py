@@ -1,15 +1,15 @@
 """The calibrated robot: readings in the torso's frame, targets in joint angles."""
 
 import collections
-from typing import Deque, Dict, Optional, Sequence
+import math
+from typing import Callable, Dict, Optional, Sequence, Tuple
 
 import numpy as np
 
 from biped_runtime.errors import RobotError
 from biped_runtime.gravity import GRAVITY_M_S2, track_gravity
-from biped_runtime.hardware.imu import Imu
-from biped_runtime.hardware.servo_board import ServoBoard
-from biped_runtime.hardware_file import ELSEWHERE, Calibration
+from biped_runtime.hardware.devices import Imu, Servos
+from biped_runtime.hardware_file import Calibration
 from biped_runtime.interface import Array
 
 SENSORS = ("gyro", "gravity", "command")
@@ -18,23 +18,20 @@ _STILL_GYRO_RAD_S, _STILL_ACCEL_M_S2, _PARTS = 0.02, 0.15, 5
 _LARGEST_BIAS_RAD_S = 0.4
 
 
-class Stillness:
-    """Averages the IMU over the latest samples, once they show no movement."""
-
-    def __init__(self, samples: int, tolerance: float = 1.0) -> None:
-        self._window: Deque[Array] = collections.deque(maxlen=samples)
-        self._limits = tolerance * np.array([[_STILL_GYRO_RAD_S], [_STILL_ACCEL_M_S2]])
-
-    def add(self, gyro: Array, accel: Array) -> Optional[Array]:
-        """The mean gyro and accelerometer as two rows, or None while there is movement."""
-        self._window.append((gyro, accel))
-        if len(self._window) != self._window.maxlen:
-            return None
-        window = np.array(self._window)
+def mean_at_rest(
+    read: Callable[[], Tuple[Array, Array]], samples: int, tolerance: float = 1.0
+) -> Array:
+    """The mean gyro and accelerometer, as two rows, once `samples` in a row show no movement."""
+    limits = tolerance * np.array([[_STILL_GYRO_RAD_S], [_STILL_ACCEL_M_S2]])
+    latest = collections.deque((read() for _ in range(samples)), maxlen=samples)
+    while True:
+        window = np.array(latest)
         mean = window.mean(axis=0)
         parts = [part.mean(axis=0) for part in np.array_split(window, _PARTS)]
-        moving = (np.std(parts, axis=0) > self._limits).any()
-        return None if moving or np.abs(mean[0]).max() > _LARGEST_BIAS_RAD_S else mean
+        moving = (np.std(parts, axis=0) > limits).any()
+        if not (moving or np.abs(mean[0]).max() > _LARGEST_BIAS_RAD_S):
+            return mean
+        latest.append(read())
 
 
 class StateEstimator:
@@ -69,20 +66,18 @@ def _down(accel: Array) -> Array:
 class Legs:
     """The joints, in the policy's order, and after them the servos that only hold a pose."""
 
-    def __init__(self, board: ServoBoard, calibration: Calibration, names: Sequence[str]) -> None:
-        self._board = board
+    def __init__(self, servos: Servos, calibration: Calibration, names: Sequence[str]) -> None:
+        self._servos = servos
         self._joints = [calibration.joints[name] for name in names]
         self._lower, self._upper = np.array([joint.travel_rad for joint in self._joints]).T
-        held = [joint for joint in calibration.held.values() if joint.channel != ELSEWHERE]
-        self._held_us = [(int(joint.channel), joint.pulse_us) for joint in held]
-        self.servos = len(names) + len(held)
+        held = calibration.held.values()
+        self._held = [(joint, math.radians(joint.angle_deg)) for joint in held if joint.driven]
+        self.servo_count = len(names) + len(self._held)
 
     def move(self, targets: Array, count: Optional[int] = None) -> Array:
         """Drives the first `count` servos, or all. Returns the targets, clamped to the travel."""
         if not np.isfinite(targets).all():
             raise RobotError("a joint target is not a finite number")
         targets = np.clip(targets, self._lower, self._upper)
-        pairs = zip(self._joints, targets.tolist())
-        pulses_us = [(joint.channel, joint.pulse_us(angle)) for joint, angle in pairs]
-        self._board.send(dict((pulses_us + self._held_us)[:count]))
+        self._servos.move([*zip(self._joints, targets.tolist()), *self._held][:count])
         return targets

@@ -1,19 +1,18 @@
-"""One run, from the first pulse to the last."""
+"""One run, from turning the servos on to turning them off."""
 
 import collections
 import math
 from pathlib import Path
-from typing import Callable, Deque, Dict, Optional
+from typing import Callable, Deque, Dict, Optional, Tuple
 
 import numpy as np
 
 from biped_runtime.control import poses, steering, suitability
 from biped_runtime.control.console import ENTER
 from biped_runtime.control.loop import ControlLoop, Rig, open_loop
-from biped_runtime.control.robot import Legs, StateEstimator, Stillness
+from biped_runtime.control.robot import Legs, StateEstimator, mean_at_rest
 from biped_runtime.control.run_log import RunLog
 from biped_runtime.errors import RobotError, Stop
-from biped_runtime.hardware.imu import Imu
 from biped_runtime.hardware_file import Calibration
 from biped_runtime.interface import Array
 from biped_runtime.policy import Policy
@@ -36,11 +35,9 @@ def run(
     suitability.check_build(policy, calibration)
     log = None
     try:
-        with open_loop(rig, calibration.wiring.servo_address, policy.control_hz) as loop:
-            estimator = StateEstimator(
-                Imu(rig.bus, calibration.wiring.imu_address), calibration.mounting
-            )
-            legs = Legs(loop.board, calibration, policy.joint_names)
+        with open_loop(rig, calibration.wiring, policy.control_hz) as loop:
+            estimator = StateEstimator(calibration.wiring.open_imu(rig.bus), calibration.mounting)
+            legs = Legs(loop.servos, calibration, policy.joint_names)
             log = RunLog(logs, policy.joint_names)
             RobotRun(loop, estimator, legs, policy, log).perform(seconds)
         rig.console.say("The outputs are off.")
@@ -73,7 +70,7 @@ class RobotRun:
         try:
             self._wait_until_upright()
             self._say("Turning the joints on, one at a time.")
-            for count in poses.enabling(self._loop, self._legs.servos):
+            for count in poses.enabling(self._loop, self._legs.servo_count):
                 self.tick(count=count)
             standing = True
             self._ease_to(self._policy.home_pose)
@@ -119,7 +116,7 @@ class RobotRun:
             )
 
     def _wait_until_upright(self) -> None:
-        """No pulse goes out before this, so a wrong IMU mounting moves nothing."""
+        """No servo is on before this, so a wrong IMU mounting moves nothing."""
         self._say("Hold the robot upright by its torso, with its feet clear.")
         metronome, upright_ticks = self._loop.metronome, 0
         while upright_ticks < self._loop.ticks_in(STILL_S):
@@ -143,13 +140,14 @@ class RobotRun:
 
     def _measure_bias(self) -> None:
         self._say("Measuring the gyro's bias: the robot must be still for a second.")
-        stillness = Stillness(self._loop.ticks_in(STILL_S))
-        since_s, at_rest = self._loop.metronome.time_s, None
-        while at_rest is None:
+        since_s = self._loop.metronome.time_s
+
+        def read() -> Tuple[Array, Array]:
             self._stop_if_idle(since_s, "the robot did not keep still")
             self.tick()
-            at_rest = stillness.add(self._readings["gyro"], self._readings["accel"])
-        self._estimator.zero(*at_rest)
+            return self._readings["gyro"], self._readings["accel"]
+
+        self._estimator.zero(*mean_at_rest(read, self._loop.ticks_in(STILL_S)))
 
     def _walk(self, seconds: float) -> None:
         self._say(steering.HELP)

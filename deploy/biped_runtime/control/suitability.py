@@ -5,8 +5,7 @@ from typing import Dict, Iterable
 
 from biped_runtime.control.robot import SENSORS
 from biped_runtime.errors import RobotError
-from biped_runtime.hardware.servo_board import CHANNELS
-from biped_runtime.hardware_file import Calibration, PwmJoint
+from biped_runtime.hardware_file import Calibration, JointCalibration, check_joint_count
 from biped_runtime.policy import Policy
 
 _SLACK_RAD = 1e-4  # the policy's limits are 32-bit
@@ -30,11 +29,7 @@ def check_policy(policy: Policy) -> None:
             f"this policy needs {', '.join(missing)}, and the robot has only an IMU; "
             "train the task walk or rough"
         )
-    if len(policy.joint_names) > CHANNELS:
-        raise RobotError(
-            f"this policy has {len(policy.joint_names)} joints; "
-            f"the servo board has {CHANNELS} channels"
-        )
+    check_joint_count(len(policy.joint_names))
     if [joint["name"] for joint in policy.about.get("joints", [])] != policy.joint_names:
         raise RobotError("this policy does not describe its joints; export it again")
     if not policy.passed:
@@ -56,7 +51,7 @@ def check_same_robot(policy: Policy, robot: str, joint_names: Iterable[str]) -> 
 def check_build(policy: Policy, calibration: Calibration) -> None:
     """What depends on this build: its joints, their servos and their travel."""
     check_same_robot(policy, calibration.robot, calibration.joints)
-    for index, described in enumerate(policy.about["joints"]):
+    for described in policy.about["joints"]:
         name = described["name"]
         if name not in calibration.joints:
             raise RobotError(f"{name} is not calibrated; run calibrate.py to finish")
@@ -66,7 +61,7 @@ def check_build(policy: Policy, calibration: Calibration) -> None:
                 f"this policy was trained with the servo '{described['servo']}' at {name}, "
                 f"and the calibration has '{joint.servo}'"
             )
-        check_travel(policy, index, joint)
+        check_travel(policy, name, joint)
     held_deg = held_angles_deg(policy)
     for name in sorted(set(calibration.held) - set(held_deg)):
         raise RobotError(f"the calibration holds '{name}', which this policy does not; remove it")
@@ -77,11 +72,11 @@ def check_build(policy: Policy, calibration: Calibration) -> None:
             )
 
 
-def check_travel(policy: Policy, index: int, joint: PwmJoint) -> None:
+def check_travel(policy: Policy, name: str, joint: JointCalibration) -> None:
+    index = policy.joint_names.index(name)
     needed = policy.interface.lower[index], policy.interface.upper[index]
     allowed = joint.travel_rad
     if needed[0] < allowed[0] - _SLACK_RAD or needed[1] > allowed[1] + _SLACK_RAD:
-        name = policy.joint_names[index]
         remedy = f"refit its horn (calibrate.py centre), then run calibrate.py joint {name}"
         if needed[0] < math.radians(joint.min_deg) or needed[1] > math.radians(joint.max_deg):
             remedy = "train for a robot whose joint limits are within min_deg and max_deg"

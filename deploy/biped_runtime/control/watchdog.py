@@ -1,6 +1,6 @@
 """A second process that turns the outputs off if this one hangs or dies.
 
-The PCA9685 repeats its last pose for ever, whatever becomes of the program that set it.
+Servos hold their last pose for ever, whatever becomes of the program that set it.
 """
 
 import contextlib

@@ -1,1 +1,1 @@
-"""Stand-ins for the chips, the servos and the builder, on which the real drivers run."""
+"""Fakes of the chips, the robot and its operator, on which the real drivers run."""

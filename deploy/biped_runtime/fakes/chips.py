@@ -7,8 +7,12 @@ import os
 import random
 import struct
 from typing import Any, Dict, Optional, Sequence
+from unittest import mock
 
 _GRAVITY_M_S2 = 9.80665
+
+# Adafruit's driver gives a real IMU half a second to start, and has no setting for it.
+no_start_up_wait = mock.patch("adafruit_mpu6050.sleep", lambda seconds: None)
 
 
 class FakeChip:

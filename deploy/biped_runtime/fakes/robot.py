@@ -5,11 +5,14 @@ from typing import List, NamedTuple, Sequence
 
 import numpy as np
 
+from biped_runtime.control.suitability import held_angles_deg
 from biped_runtime.fakes.chips import FakeI2c, FakeMpu6050, FakePca9685
 from biped_runtime.gravity import GRAVITY_M_S2
 from biped_runtime.hardware.bus import I2cBus
-from biped_runtime.hardware_file import Wiring
+from biped_runtime.hardware.pca9685 import CENTRE_PULSE_US, CHANNELS, ELSEWHERE, PwmHeld, PwmJoint
+from biped_runtime.hardware_file import Calibration, Wiring
 from biped_runtime.interface import Array
+from biped_runtime.policy import Policy
 
 
 class FakeServo(NamedTuple):
@@ -70,3 +73,21 @@ def miswired_robot(home_pose: Array, wiring: Wiring, seed: int) -> FakeRobot:
     board = FakePca9685(oscillator_hz=random.uniform(23e6, 27e6))
     imu = FakeMpu6050(0x70, random.uniform(-0.1, 0.1, 3).tolist(), seed)
     return FakeRobot(wiring, servos, axes, board, imu)
+
+
+def upright_robot(calibration: Calibration) -> FakeRobot:
+    """The two chips that `calibration` describes, with nothing on the board's pins."""
+    return FakeRobot(calibration.wiring, [], calibration.mounting.T, FakePca9685(), FakeMpu6050())
+
+
+def nominal_calibration(policy: Policy) -> Calibration:
+    """Exact servos of the 180° type, on the first channels, with horns fitted at the home pose."""
+    joints = {}
+    for channel, (described, home_rad) in enumerate(zip(policy.about["joints"], policy.home_pose)):
+        joint = PwmJoint(channel, described["servo"], 180, 1, CENTRE_PULSE_US, 1.0)
+        joints[described["name"]] = joint._replace(centre_us=joint.pulse_us_at(-home_rad))
+    held = {
+        name: PwmHeld(channel if channel < CHANNELS else ELSEWHERE, CENTRE_PULSE_US, angle_deg)
+        for channel, (name, angle_deg) in enumerate(held_angles_deg(policy).items(), len(joints))
+    }
+    return Calibration(policy.about["robot"]["name"], Wiring(), np.eye(3), joints, held)

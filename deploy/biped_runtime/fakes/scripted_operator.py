@@ -7,7 +7,9 @@ from typing import Iterator, Optional
 
 from biped_runtime.calibration import imu_steps, words
 from biped_runtime.control import run, steering
+from biped_runtime.control.clock import Clock
 from biped_runtime.control.console import ENTER, Console
+from biped_runtime.control.loop import Rig
 from biped_runtime.fakes.robot import FakeRobot
 from biped_runtime.policy import Policy
 
@@ -33,6 +35,9 @@ class ScriptedOperator(Console):
         self._random = random.Random(seed)
         self._typing: Iterator[str] = iter(())
         self._watched_rad = 0.0
+
+    def rig(self, clock: Clock, watchdog: bool = False) -> Rig:
+        return Rig(self._robot.bus, clock, self, watchdog)
 
     def keys(self) -> str:
         typed = self._screen.keys() if self._screen else ""

@@ -1,4 +1,4 @@
-"""The I2C bus and the two chips on it."""
+"""The drivers of the servos and the IMU, and the I2C bus under them."""
 
 import os
 

@@ -64,7 +64,7 @@ class I2cBus:
         buffer_in[in_start:in_end] = self.exchange(address, data, in_end - in_start)
 
 
-def open_bus(number: int, *addresses: int) -> I2cBus:
+def open_i2c(number: int, *addresses: int) -> I2cBus:
     """Opens /dev/i2c-`number` for this process alone, to talk to the chips at `addresses`."""
     device = _open_device(number)
     for address in addresses:

@@ -1,31 +1,31 @@
 """The MPU6050 and its clones, through Adafruit's driver."""
 
 import struct
-from typing import Tuple
+from typing import List
 
 import adafruit_mpu6050 as driver
 import numpy as np
 
 from biped_runtime.errors import RobotError
 from biped_runtime.hardware.bus import I2cBus
-from biped_runtime.interface import Array
+from biped_runtime.hardware.devices import Imu
 
 MPU6050_ID = 0x68
 CLONE_IDS = (0x70, 0x71, 0x72, 0x73, 0x98)  # the MPU6500 family, often sold as an MPU6050
-FROZEN_REPEATS = 2  # a live chip's noise never repeats all 14 bytes
 
 _ACCEL_CONFIG_2, _FIRST_READING, _WHO_AM_I = 0x1D, 0x3B, 0x75
-_READINGS = struct.Struct(">3h2x3h")  # accelerometer, temperature (skipped), gyro
+_READINGS = struct.Struct(">7h")  # accelerometer, temperature, gyro
 
 
 class _AnyMpu(driver.MPU6050):
-    _device_id = MPU6050_ID  # the driver refuses clones; `Imu` checks the id in its place
+    _device_id = MPU6050_ID  # the driver refuses clones; `Mpu6050` checks the id in its place
 
 
-class Imu:
+class Mpu6050(Imu):
     """Set to ±8 g, ±1000°/s and the 44 Hz low-pass that training assumes."""
 
     def __init__(self, bus: I2cBus, address: int) -> None:
+        super().__init__()
         self._bus, self._address = bus, address
         chip_id = bus.read_register(address, _WHO_AM_I)
         if chip_id != MPU6050_ID and chip_id not in CLONE_IDS:
@@ -39,16 +39,10 @@ class Imu:
         chip.filter_bandwidth = driver.Bandwidth.BAND_44_HZ
         if chip_id != MPU6050_ID:  # these filter the accelerometer separately
             bus.exchange(address, bytes([_ACCEL_CONFIG_2, driver.Bandwidth.BAND_44_HZ]))
-        self._units = np.array(chip.scale_accel((1, 1, 1)) + chip.scale_gyro((1, 1, 1)))
-        self._last, self._repeats = b"", 0
+        self._units = np.array([*chip.scale_accel((1, 1, 1)), 1, *chip.scale_gyro((1, 1, 1))])
 
-    def read(self) -> Tuple[Array, Array]:
-        """The gyro (rad/s) and the accelerometer (m/s²), in the chip's own axes."""
+    def sample(self) -> List[float]:
         # One read takes half the time of the driver's six, and all axes are of the same instant.
         data = self._bus.exchange(self._address, bytes([_FIRST_READING]), _READINGS.size)
-        self._repeats = self._repeats + 1 if data == self._last else 0
-        self._last = data
-        if self._repeats >= FROZEN_REPEATS:
-            raise RobotError("the IMU froze: its readings no longer change")
-        values = self._units * _READINGS.unpack(data)
-        return values[3:], values[:3]
+        values = (self._units * _READINGS.unpack(data)).tolist()
+        return values[4:] + values[:4]
