@@ -69,8 +69,7 @@ def guide(args: argparse.Namespace, terminal: Any) -> None:
 
 
 def main(argv: Optional[List[str]] = None) -> int:
-    args = parse(argv)
-    return command_line.run_on_terminal(lambda terminal: guide(args, terminal))
+    return command_line.run_on_terminal(guide, parse(argv))
 
 
 if __name__ == "__main__":

@@ -51,8 +51,8 @@ def load_policy(path: Optional[Path], say: Callable[[str], None]) -> Any:
     return policy
 
 
-def run_on_terminal(command: Callable[[Any], None]) -> int:
-    """Calls `command(terminal)`, and turns what it refuses into one line and an exit status."""
+def run_on_terminal(command: Callable[..., None], args: argparse.Namespace) -> int:
+    """Calls `command(args, terminal)`, and turns a refusal into one line and an exit status."""
     # The products are tiny: more threads would only add jitter.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
@@ -62,7 +62,7 @@ def run_on_terminal(command: Callable[[Any], None]) -> int:
 
         try:
             with open_terminal() as terminal:
-                command(terminal)
+                command(args, terminal)
         except (RobotError, PolicyError) as error:
             return _fail(str(error))
     except ModuleNotFoundError as error:

@@ -58,26 +58,12 @@ def parse(argv: Optional[List[str]]) -> argparse.Namespace:
     return args
 
 
-def simulate(
-    args: argparse.Namespace, policy: Any, terminal: Any, duration_s: Optional[float]
-) -> None:
-    from biped_runtime.errors import RobotError
-
-    if not importlib.util.find_spec("mjx_biped"):
-        raise RobotError("--sim needs the trainer: run it with the project's .venv/bin/python")
-    import simulated_robot
-
-    if args.walking_test:
-        simulated_robot.report_walking_test(policy, terminal)
-    else:
-        simulated_robot.walk(policy, terminal, args.logs, duration_s)
-
-
 def drive(args: argparse.Namespace, terminal: Any) -> None:
     from biped_runtime import hardware_file
     from biped_runtime.control.clock import Clock
     from biped_runtime.control.loop import real_rig
     from biped_runtime.control.run import run
+    from biped_runtime.errors import RobotError
     from biped_runtime.fakes.robot import nominal_calibration, upright_robot
     from biped_runtime.fakes.scripted_operator import ScriptedOperator
 
@@ -85,7 +71,14 @@ def drive(args: argparse.Namespace, terminal: Any) -> None:
     path = args.hardware or command_line.HARDWARE
     duration_s = args.seconds or (None if terminal.interactive else UNATTENDED_S)
     if args.sim:
-        simulate(args, policy, terminal, duration_s)
+        if not importlib.util.find_spec("mjx_biped"):
+            raise RobotError("--sim needs the trainer: run it with the project's .venv/bin/python")
+        import simulated_robot
+
+        if args.walking_test:
+            simulated_robot.report_walking_test(policy, terminal)
+        else:
+            simulated_robot.walk(policy, terminal, args.logs, duration_s)
         return
     if args.dry_run and not (args.hardware or path.exists()):
         calibration = nominal_calibration(policy)
@@ -103,8 +96,7 @@ def drive(args: argparse.Namespace, terminal: Any) -> None:
 
 
 def main(argv: Optional[List[str]] = None) -> int:
-    args = parse(argv)
-    return command_line.run_on_terminal(lambda terminal: drive(args, terminal))
+    return command_line.run_on_terminal(drive, parse(argv))
 
 
 if __name__ == "__main__":

@@ -3,10 +3,11 @@
 The robot is miswired at random, and its calibration is whatever calibrate.py's dialogue finds.
 """
 
+import itertools
 import tempfile
 import time
 from pathlib import Path
-from typing import Any, Dict, List, Mapping, Optional, Tuple
+from typing import Any, Dict, List, Mapping, Optional
 
 import numpy as np
 
@@ -86,15 +87,13 @@ class _Stack:
         self.legs = Legs(wiring.open_servos(bus), calibration, policy.joint_names)
         self._estimator = StateEstimator(wiring.open_imu(bus), calibration.mounting)
         self.robot.hold(up)
-        self._estimator.zero(*mean_at_rest(self._read, round(policy.control_hz)))
+        readings = map(self._estimator.read, itertools.repeat(self._period_s))
+        samples = ((reading["gyro"], reading["accel"]) for reading in readings)
+        self._estimator.zero(*mean_at_rest(samples, round(policy.control_hz)))
 
     def sense(self, gyro: Array, accel: Array) -> Dict[str, Array]:
         self.robot.feel(gyro, accel)
         return self._estimator.read(self._period_s)
-
-    def _read(self) -> Tuple[Array, Array]:
-        reading = self._estimator.read(self._period_s)
-        return reading["gyro"], reading["accel"]
 
 
 class WholeStack:

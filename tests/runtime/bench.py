@@ -9,7 +9,6 @@ from biped_runtime import Policy
 from biped_runtime.calibration.draft import Draft
 from biped_runtime.control.clock import VirtualClock
 from biped_runtime.control.console import Console
-from biped_runtime.control.loop import Rig
 from biped_runtime.control.run import run
 from biped_runtime.control.steering import HELP
 from biped_runtime.fakes.robot import nominal_calibration, upright_robot
@@ -61,8 +60,8 @@ def write_hardware(path, policy):
     draft = Draft(path, policy, {})
     with draft.saving():
         for name, joint in nominal_calibration(policy).joints.items():
-            draft.set_joint(name, dict(zip(joint._fields[:6], joint)))
-        draft.set_imu({"forward": [1, 0, 0], "up": [0, 0, 1]})
+            draft.set_table(["joints", name], dict(zip(joint._fields[:6], joint)))
+        draft.set_table(["imu"], {"forward": [1, 0, 0], "up": [0, 0, 1]})
     return path
 
 
@@ -114,8 +113,7 @@ class Bench(VirtualClock):
 
     def run(self, seconds=None):
         operator = ScriptedOperator(self.body, self.policy, self.screen, self.types)
-        rig = Rig(self.body.bus, self, operator, watchdog=False)
-        run(rig, self.policy, self.calibration, self.logs, seconds)
+        run(operator.rig(self), self.policy, self.calibration, self.logs, seconds)
 
     def sleep_until(self, time_s):
         super().sleep_until(time_s)

@@ -11,7 +11,6 @@ from biped_runtime.calibration import imu_steps
 from biped_runtime.calibration.draft import Draft
 from biped_runtime.calibration.guide import calibrate
 from biped_runtime.control.clock import VirtualClock
-from biped_runtime.control.loop import Rig
 from biped_runtime.control.robot import Legs
 from biped_runtime.errors import RobotError
 from biped_runtime.fakes.robot import miswired_robot
@@ -41,7 +40,7 @@ class Workshop(ScriptedOperator):
     def calibrate(self, step=None, joint=None, gait=False):
         self.screen.text, self.history = "", []
         self.instead["Play the gait"] = ["y\n" if gait else "n\n"]
-        rig = Rig(self.body.bus, VirtualClock(), self, watchdog=False)
+        rig = self.rig(VirtualClock())
         try:
             calibrate(rig, self.policy, Draft(self.path, self.policy, {}), step, joint)
         finally:

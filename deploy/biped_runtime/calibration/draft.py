@@ -3,7 +3,7 @@
 import contextlib
 import os
 from pathlib import Path
-from typing import Any, Dict, Iterator, Mapping
+from typing import Any, Dict, Iterator, Mapping, Sequence
 
 import tomlkit
 
@@ -54,13 +54,18 @@ class Draft:
     def calibration(self) -> Calibration:
         return hardware_file.complete(self.values, self.path)
 
-    def set_joint(self, name: str, answers: Mapping[str, Any], kind: str = "joints") -> None:
-        if kind not in self._document:
-            self._document[kind] = tomlkit.table(is_super_table=True)
-        self._set(self._document[kind], name, answers)
-
-    def set_imu(self, answers: Mapping[str, Any]) -> None:
-        self._set(self._document, "imu", answers)
+    def set_table(self, keys: Sequence[str], answers: Mapping[str, Any]) -> None:
+        """Makes `answers` the whole of the table that `keys` lead to, and saves the file."""
+        table = self._document
+        for depth, key in enumerate(keys, 1):
+            if key not in table:
+                table[key] = tomlkit.table(is_super_table=depth < len(keys))
+            table = table[key]
+        for key in [key for key in table if key not in answers]:
+            del table[key]
+        for key, value in answers.items():
+            table[key] = value
+        self.save()
 
     @contextlib.contextmanager
     def saving(self) -> Iterator[None]:
@@ -75,16 +80,6 @@ class Draft:
     def save(self) -> None:
         self._raise_if_unsaved()
         self._saves.put(tomlkit.dumps(self._document))
-
-    def _set(self, parent: Any, name: str, answers: Mapping[str, Any]) -> None:
-        if name not in parent:
-            parent[name] = tomlkit.table()
-        table = parent[name]
-        for key in [key for key in table if key not in answers]:
-            del table[key]
-        for key, value in answers.items():
-            table[key] = value
-        self.save()
 
     def _write(self, text: str) -> None:
         path = self.path.resolve()

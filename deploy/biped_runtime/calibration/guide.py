@@ -1,7 +1,7 @@
 """The order of calibration's steps, and the check of the gait."""
 
 import contextlib
-from typing import Optional
+from typing import Iterable, Optional
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from biped_runtime.control import poses, suitability
 from biped_runtime.control.loop import ControlLoop, Rig, open_loop
 from biped_runtime.control.robot import Legs
 from biped_runtime.errors import RobotError, Stop
-from biped_runtime.hardware.devices import Imu
 from biped_runtime.interface import Array
 from biped_runtime.policy import Policy
 
@@ -28,11 +27,10 @@ def calibrate(
     if joint is not None and joint not in names:
         raise RobotError(f"no joint '{joint}'; the joints are {', '.join(names)}")
     with draft.saving(), open_loop(rig, draft.wiring, policy.control_hz) as loop:
-        guide = _Guide(loop, draft.wiring.open_imu(rig.bus), policy, draft)
         draft.save()  # only now that the servos and the IMU have answered on this wiring
         rig.console.say("Press q at any time to stop: every answer is saved as you give it.")
         try:
-            getattr(guide, step or "everything")(*([joint] if joint else []))
+            getattr(_Guide(loop, policy, draft), step or "everything")(*([joint] if joint else []))
         except Stop:
             rig.console.say("\nStopped. Run calibrate.py again to go on.")
     rig.console.say(f"The outputs are off. Saved: {draft.path}")
@@ -41,8 +39,8 @@ def calibrate(
 class _Guide:
     """Each public method is the step of that name."""
 
-    def __init__(self, loop: ControlLoop, imu: Imu, policy: Policy, draft: Draft) -> None:
-        self._loop, self._imu, self._policy, self._draft = loop, imu, policy, draft
+    def __init__(self, loop: ControlLoop, policy: Policy, draft: Draft) -> None:
+        self._loop, self._policy, self._draft = loop, policy, draft
         self._say = loop.console.say
         self._held_deg = suitability.held_angles_deg(policy)
 
@@ -73,11 +71,9 @@ class _Guide:
 
     def joint(self, name: str) -> None:
         if name in self._held_deg:
-            held = pwm_steps.ServoSteps(self._loop, self._draft, name).hold(self._held_deg[name])
-            self._draft.set_joint(name, held._asdict(), "held")
+            pwm_steps.ServoSteps(self._loop, self._draft, name).hold(self._held_deg[name])
         else:
-            steps = pwm_steps.JointSteps(self._loop, self._draft, name, self._policy)
-            suitability.check_travel(self._policy, name, steps.calibrate())
+            pwm_steps.JointSteps(self._loop, self._draft, name, self._policy).calibrate()
 
     def trim(self, name: str) -> None:
         if name in self._held_deg:
@@ -85,12 +81,11 @@ class _Guide:
         if not self._draft.finished(name):
             raise RobotError(f"{name} is not calibrated yet; run calibrate.py joint {name}")
         wait_for_enter(self._loop, _HANG)
-        steps = pwm_steps.JointSteps(self._loop, self._draft, name, self._policy)
-        suitability.check_travel(self._policy, name, steps.trim())
+        pwm_steps.JointSteps(self._loop, self._draft, name, self._policy).trim()
 
     def imu(self) -> None:
         self._say("\nThe IMU's mounting. The servos are off; take the robot in your hands.")
-        self._draft.set_imu(imu_steps.find_mounting(self._loop, self._imu))
+        self._draft.set_table(["imu"], imu_steps.find_mounting(self._loop))
 
     def gait(self) -> None:
         loop, policy, calibration = self._loop, self._policy, self._draft.calibration()
@@ -103,22 +98,20 @@ class _Guide:
             loop.tick()
             legs.move(pose, count)
 
-        def move(targets: Array) -> None:
+        def follow(path: Iterable[Array]) -> None:
             nonlocal pose
-            loop.tick()
-            pose = legs.move(targets)
+            for targets in path:
+                loop.tick()
+                pose = legs.move(targets)
 
         # In the air the real IMU would show a body that the legs cannot correct.
         readings = {"gyro": np.zeros(3), "gravity": np.array([0, 0, -1.0])}
         readings["command"] = policy.interface.command_high * [0.5, 0, 0]
         policy.reset()
         with contextlib.suppress(Stop):
-            for targets in poses.easing(loop, pose, policy.home_pose):
-                move(targets)
-            for _ in range(loop.ticks_in(GAIT_S)):
-                move(policy.step(readings))
-        for targets in poses.easing(loop, pose, crouch):
-            move(targets)
+            follow(poses.easing(loop, pose, policy.home_pose))
+            follow(policy.step(readings) for _ in range(loop.ticks_in(GAIT_S)))
+        follow(poses.easing(loop, pose, crouch))
 
     def _finished(self, name: str) -> bool:
         if name not in self._held_deg:

@@ -1,14 +1,13 @@
 """Finds how the IMU is mounted, from three poses of the torso."""
 
 import math
-from typing import Dict, List, Tuple
+from typing import Dict, List
 
 import numpy as np
 
 from biped_runtime.calibration.dialogue import wait_for_enter
 from biped_runtime.control.loop import ControlLoop
 from biped_runtime.control.robot import mean_at_rest
-from biped_runtime.hardware.devices import Imu
 from biped_runtime.interface import Array
 
 UPRIGHT = "Hold the torso exactly upright (a spirit level helps)"
@@ -19,38 +18,34 @@ DISAGREEMENT_DEG = 20
 _HAND_TREMOR = 4.0  # times the movement that is allowed to a robot standing by itself
 
 
-def find_mounting(loop: ControlLoop, imu: Imu) -> Dict[str, List[float]]:
+def find_mounting(loop: ControlLoop) -> Dict[str, List[float]]:
     """The torso's forward and up, in the IMU's axes."""
     while True:
-        up = _measure_up(loop, imu, UPRIGHT)
-        forward = _measure_lean(loop, imu, FORWARD, up)
+        up = _measure_up(loop, UPRIGHT)
+        forward = _measure_lean(loop, FORWARD, up)
         # The second lean gives forward again. It catches a lean the wrong way, and halves errors.
-        forward_again = np.cross(_measure_lean(loop, imu, LEFT, up), up)
+        forward_again = np.cross(_measure_lean(loop, LEFT, up), up)
         if _angle_deg(forward, forward_again) < DISAGREEMENT_DEG:
             forward = _unit(forward + forward_again)
             return {"forward": forward.round(4).tolist(), "up": up.round(4).tolist()}
         loop.console.say("Those leans were not forward and then to the robot's left. Once more.")
 
 
-def _measure_lean(loop: ControlLoop, imu: Imu, instruction: str, upright: Array) -> Array:
+def _measure_lean(loop: ControlLoop, instruction: str, upright: Array) -> Array:
     """The level direction that the torso leans toward."""
     while True:
-        up = _measure_up(loop, imu, instruction)
+        up = _measure_up(loop, instruction)
         lean_deg = _angle_deg(up, upright)
         if LEANS_DEG[0] < lean_deg < LEANS_DEG[1]:
             return _unit(upright * (up @ upright) - up)
         loop.console.say(f"That was {lean_deg:.0f} degrees. Once more.")
 
 
-def _measure_up(loop: ControlLoop, imu: Imu, instruction: str) -> Array:
+def _measure_up(loop: ControlLoop, instruction: str) -> Array:
     wait_for_enter(loop, instruction)
     loop.console.say("Keep it still...")
-
-    def read() -> Tuple[Array, Array]:
-        loop.tick()
-        return imu.read()
-
-    return _unit(mean_at_rest(read, loop.ticks_in(1.0), _HAND_TREMOR)[1])
+    samples = (loop.imu.read() for _ in iter(loop.tick, None))
+    return _unit(mean_at_rest(samples, loop.ticks_in(1.0), _HAND_TREMOR)[1])
 
 
 def _unit(vector: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from biped_runtime.calibration import words
 from biped_runtime.calibration.dialogue import ask, wait_for_enter
 from biped_runtime.calibration.draft import Draft
-from biped_runtime.control import poses
+from biped_runtime.control import poses, suitability
 from biped_runtime.control.console import ENTER
 from biped_runtime.control.loop import ControlLoop
 from biped_runtime.errors import RobotError
@@ -43,17 +43,17 @@ class ServoSteps:
         self._answers: Dict[str, Any] = draft.joints.get(name, {})
         self._pulse_us: Optional[float] = None
 
-    def hold(self, angle_deg: float) -> PwmHeld:
+    def hold(self, angle_deg: float) -> None:
         """Finds the one pulse that a joint outside the legs needs."""
         self._say(f"It only holds a pose. Answer {ELSEWHERE} if this board does not drive it.")
-        channel = self._ask_channel(ELSEWHERE)
-        if channel == ELSEWHERE:
-            return PwmHeld(ELSEWHERE, CENTRE_PULSE_US, angle_deg)
-        self._answers.update(channel=int(channel), direction=1)
-        goal = f"it is as in robot.png ({angle_deg:g} degrees in the robot's file)"
-        pulse_us = self._jog(goal, "one way", "the other way")
-        self._switch_off()
-        return PwmHeld(int(channel), pulse_us, angle_deg)
+        held = PwmHeld(self._ask_channel(ELSEWHERE), CENTRE_PULSE_US, angle_deg)
+        if held.driven:
+            self._answers.update(channel=int(held.channel), direction=1)
+            goal = f"it is as in robot.png ({angle_deg:g} degrees in the robot's file)"
+            pulse_us = self._jog(words.Words("one way", "the other way", goal), 0.0)
+            self._send(None)
+            held = PwmHeld(int(held.channel), pulse_us, angle_deg)
+        self._draft.set_table(["held", self._name], held._asdict())
 
     def _ask_channel(self, *others: str) -> str:
         channels = pca9685.channels(self._draft.values)
@@ -63,13 +63,13 @@ class ServoSteps:
             raise RobotError(f"no channel is free for {self._name}; correct hardware.toml")
         return ask(self._loop, f"{self._name}: which channel of the board is it on?", free, free[0])
 
-    def _jog(self, goal: str, positive: str, negative: str) -> float:
-        """Returns the pulse at which the operator is content."""
+    def _jog(self, said: words.Words, angle_rad: float) -> float:
+        """Returns the pulse at which the operator sees the joint at that angle."""
         wanted_us = self._switch_on(CENTRE_PULSE_US)
         self._say(
-            f"{self._name}: move it until {goal}, then press Enter.\n"
-            f"  w (far) or d (a little): {positive}\n"
-            f"  s (far) or a (a little): {negative}"
+            f"{self._name}: move it until {said.pose(angle_rad)}, then press Enter.\n"
+            f"  w (far) or d (a little): {said.positive}\n"
+            f"  s (far) or a (a little): {said.negative}"
         )
         step_us = JOG_US_S * self._loop.metronome.period_s
         now_us, confirmed = wanted_us, False
@@ -80,7 +80,8 @@ class ServoSteps:
             confirmed = confirmed or ENTER in keys
             # A held key repeats faster than the joint moves; it must stop when the key is let go.
             wanted_us = _toward(now_us, pca9685.within_pulse_range(wanted_us), COARSE_US)
-            now_us = self._send(_toward(now_us, wanted_us, step_us))
+            now_us = _toward(now_us, wanted_us, step_us)
+            self._send(now_us)
         return round(now_us)
 
     def _switch_on(self, first_pulse_us: float) -> float:
@@ -92,20 +93,16 @@ class ServoSteps:
         self._loop.pause(poses.ENABLE_GAP_S)
         return first_pulse_us
 
-    def _switch_off(self) -> None:
-        self._board.send({self._answers["channel"]: None})
-        self._pulse_us = None
-
-    def _send(self, pulse_us: float) -> float:
+    def _send(self, pulse_us: Optional[float]) -> None:
+        """None turns the servo off."""
         self._board.send({self._answers["channel"]: pulse_us})
         self._pulse_us = pulse_us
-        return pulse_us
 
 
 class JointSteps(ServoSteps):
     def __init__(self, loop: ControlLoop, draft: Draft, name: str, policy: Policy) -> None:
         super().__init__(loop, draft, name)
-        index = policy.joint_names.index(name)
+        self._policy, index = policy, policy.joint_names.index(name)
         self._described = policy.about["joints"][index]
         self._words = words.describe(self._described)
         stops = dict(PwmJoint._field_defaults, **self._answers)
@@ -114,7 +111,7 @@ class JointSteps(ServoSteps):
         self._travel_rad = np.clip(needed_rad, *limits_rad)
         self._rest_rad = float(np.clip(poses.crouch(policy.interface)[index], *limits_rad))
 
-    def calibrate(self) -> PwmJoint:
+    def calibrate(self) -> None:
         """Asks for what is missing, or for everything again if nothing is."""
         again = self._draft.finished(self._name)
         if again:
@@ -125,7 +122,7 @@ class JointSteps(ServoSteps):
             "servo": lambda: self._described["servo"],
             "range_deg": self._ask_range,
             "direction": self._find_direction,
-            "centre_us": lambda: self._jog_to(0.0),
+            "centre_us": lambda: self._jog(self._words, 0.0),
             "gain": self._find_gain,
         }
         while unanswered(self._answers):
@@ -135,16 +132,16 @@ class JointSteps(ServoSteps):
                 self._answers[key] = answer
             # A finished joint stays as it was until its new answers are whole.
             if not again or not unanswered(self._answers):
-                self._draft.set_joint(self._name, self._answers)
-        return self._rest()
+                self._draft.set_table(["joints", self._name], self._answers)
+        self._finish()
 
-    def trim(self) -> PwmJoint:
+    def trim(self) -> None:
         joint = PwmJoint(**self._answers)
         self._switch_on(joint.pulse_us_at(self._rest_rad))
         self._ease_to(joint.centre_us)
-        self._answers["centre_us"] = self._jog_to(0.0)
-        self._draft.set_joint(self._name, self._answers)
-        return self._rest()
+        self._answers["centre_us"] = self._jog(self._words, 0.0)
+        self._draft.set_table(["joints", self._name], self._answers)
+        self._finish()
 
     def _ask_range(self) -> int:
         # No default: software cannot tell the two apart, and a guess scales every motion.
@@ -165,13 +162,13 @@ class JointSteps(ServoSteps):
         if answer != "n":
             return 1 if answer == "1" else -1
         self._say("Check the servo supply's switch, and which channel the joint is plugged into.")
-        self._switch_off()
+        self._send(None)
         del self._answers["channel"]
         return None
 
     def _find_gain(self) -> Optional[float]:
         mark_deg = self._mark_deg()
-        moved_us = self._jog_to(math.radians(mark_deg)) - self._answers["centre_us"]
+        moved_us = self._jog(self._words, math.radians(mark_deg)) - self._answers["centre_us"]
         gain = moved_us / (self._answers["direction"] * mark_deg * self._us_per_deg())
         if GAINS[0] <= gain <= GAINS[1]:
             return round(gain, 3)
@@ -192,20 +189,15 @@ class JointSteps(ServoSteps):
         room = upper if sign > 0 else -lower
         return sign * next((mark for mark in _MARKS_DEG if mark + 4 <= room), _MARKS_DEG[-1])
 
-    def _jog_to(self, angle_rad: float) -> float:
-        """Returns the pulse at which the operator sees the angle."""
-        said = self._words
-        return self._jog(said.pose(angle_rad), said.positive, said.negative)
-
-    def _rest(self) -> PwmJoint:
+    def _finish(self) -> None:
         joint = PwmJoint(**self._answers)
         self._ease_to(joint.pulse_us_at(self._rest_rad))
         self._loop.pause(poses.ENABLE_GAP_S)
-        self._switch_off()
-        return joint
+        self._send(None)
+        suitability.check_travel(self._policy, self._name, joint)
 
     def _us_per_deg(self) -> float:
-        return pca9685.nominal_us_per_deg(self._answers["range_deg"])
+        return pca9685.SPAN_US / self._answers["range_deg"]
 
     def _ease_to(self, pulse_us: float) -> None:
         us_per_rad = math.degrees(self._us_per_deg())

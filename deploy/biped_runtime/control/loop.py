@@ -1,15 +1,14 @@
 """The one loop under which servos move. However it ends, the outputs go off."""
 
-import contextlib
 import signal
-from typing import Any, Iterator, List, NamedTuple, Optional
+from contextlib import ExitStack, contextmanager
+from typing import Any, Iterator, List, NamedTuple
 
 from biped_runtime.control.clock import Clock, Metronome
 from biped_runtime.control.console import Console, Terminal
 from biped_runtime.control.watchdog import Watchdog
 from biped_runtime.errors import RobotError, Stop
 from biped_runtime.hardware.bus import I2cBus
-from biped_runtime.hardware.devices import Servos
 from biped_runtime.hardware_file import Wiring
 
 QUIT_KEY = "q"
@@ -37,14 +36,22 @@ def real_rig(wiring: Wiring, terminal: Terminal) -> Rig:
 
 
 class ControlLoop:
-    def __init__(self, rig: Rig, servos: Servos, rate_hz: float) -> None:
-        self.servos = servos
+    """Starts the servos and the IMU. Closing `cleanup` turns the outputs off."""
+
+    def __init__(self, rig: Rig, wiring: Wiring, rate_hz: float, cleanup: ExitStack) -> None:
         self.clock = rig.clock
         self.console = rig.console
         self.metronome = Metronome(rig.clock, 1 / rate_hz)
         self.stopping = False
-        self.signals: List[signal.Signals] = []
-        self.watchdog: Optional[Watchdog] = None
+        self.servos = wiring.open_servos(rig.bus)
+        self._signals: List[signal.Signals] = []
+        for number in (signal.SIGINT, *_FATAL_SIGNALS):
+            cleanup.callback(signal.signal, number, signal.signal(number, self._note_signal))
+        self._watchdog = Watchdog(self.servos.off) if rig.watchdog else None
+        if self._watchdog:
+            cleanup.callback(self._watchdog.close)
+        cleanup.callback(self.servos.off)
+        self.imu = wiring.open_imu(rig.bus)
 
     def tick(self) -> str:
         """Waits for the next period and returns the keys that were typed.
@@ -53,8 +60,8 @@ class ControlLoop:
         """
         self.servos.check()
         self.metronome.wait()
-        if self.watchdog:
-            self.watchdog.feed()
+        if self._watchdog:
+            self._watchdog.feed()
         interrupted = self._take_signals()
         keys = self.console.keys()
         if not self.stopping and (interrupted or QUIT_KEY in keys.lower()):
@@ -69,10 +76,14 @@ class ControlLoop:
         for _ in range(self.ticks_in(duration_s)):
             self.tick()
 
+    def _note_signal(self, number: int, _frame: Any) -> None:
+        # Raising from here could cut short the very write that turns the outputs off.
+        self._signals.append(signal.Signals(number))
+
     def _take_signals(self) -> bool:
         interrupted = False
-        while self.signals:
-            number = self.signals.pop(0)
+        while self._signals:
+            number = self._signals.pop(0)
             if number != signal.SIGINT:
                 raise RobotError(_FATAL_SIGNALS[number])
             if interrupted or self.stopping:
@@ -81,19 +92,7 @@ class ControlLoop:
         return interrupted
 
 
-@contextlib.contextmanager
+@contextmanager
 def open_loop(rig: Rig, wiring: Wiring, rate_hz: float) -> Iterator[ControlLoop]:
-    loop = ControlLoop(rig, wiring.open_servos(rig.bus), rate_hz)
-
-    def note(number: int, _frame: Any) -> None:
-        # Raising from here could cut short the very write that turns the outputs off.
-        loop.signals.append(signal.Signals(number))
-
-    with contextlib.ExitStack() as cleanup:
-        for number in (signal.SIGINT, *_FATAL_SIGNALS):
-            cleanup.callback(signal.signal, number, signal.signal(number, note))
-        if rig.watchdog:
-            loop.watchdog = Watchdog(loop.servos.off)
-            cleanup.callback(loop.watchdog.close)
-        cleanup.callback(loop.servos.off)
-        yield loop
+    with ExitStack() as cleanup:
+        yield ControlLoop(rig, wiring, rate_hz, cleanup)

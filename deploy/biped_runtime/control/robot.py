@@ -1,8 +1,9 @@
 """The calibrated robot: readings in the torso's frame, targets in joint angles."""
 
 import collections
+import itertools
 import math
-from typing import Callable, Dict, Optional, Sequence, Tuple
+from typing import Dict, Iterator, Optional, Sequence, Tuple
 
 import numpy as np
 
@@ -18,12 +19,10 @@ _STILL_GYRO_RAD_S, _STILL_ACCEL_M_S2, _PARTS = 0.02, 0.15, 5
 _LARGEST_BIAS_RAD_S = 0.4
 
 
-def mean_at_rest(
-    read: Callable[[], Tuple[Array, Array]], samples: int, tolerance: float = 1.0
-) -> Array:
-    """The mean gyro and accelerometer, as two rows, once `samples` in a row show no movement."""
-    limits = tolerance * np.array([[_STILL_GYRO_RAD_S], [_STILL_ACCEL_M_S2]])
-    latest = collections.deque((read() for _ in range(samples)), maxlen=samples)
+def mean_at_rest(samples: Iterator[Tuple[Array, Array]], count: int, slack: float = 1.0) -> Array:
+    """The mean gyro and accelerometer, as two rows, once `count` samples in a row are still."""
+    limits = slack * np.array([[_STILL_GYRO_RAD_S], [_STILL_ACCEL_M_S2]])
+    latest = collections.deque(itertools.islice(samples, count), maxlen=count)
     while True:
         window = np.array(latest)
         mean = window.mean(axis=0)
@@ -31,7 +30,7 @@ def mean_at_rest(
         moving = (np.std(parts, axis=0) > limits).any()
         if not (moving or np.abs(mean[0]).max() > _LARGEST_BIAS_RAD_S):
             return mean
-        latest.append(read())
+        latest.append(next(samples))
 
 
 class StateEstimator:

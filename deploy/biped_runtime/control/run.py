@@ -3,7 +3,7 @@
 import collections
 import math
 from pathlib import Path
-from typing import Callable, Deque, Dict, Optional, Tuple
+from typing import Callable, Deque, Dict, Iterator, Optional, Tuple
 
 import numpy as np
 
@@ -36,10 +36,8 @@ def run(
     log = None
     try:
         with open_loop(rig, calibration.wiring, policy.control_hz) as loop:
-            estimator = StateEstimator(calibration.wiring.open_imu(rig.bus), calibration.mounting)
-            legs = Legs(loop.servos, calibration, policy.joint_names)
             log = RunLog(logs, policy.joint_names)
-            RobotRun(loop, estimator, legs, policy, log).perform(seconds)
+            RobotRun(loop, policy, calibration, log).perform(seconds)
         rig.console.say("The outputs are off.")
     finally:
         if log:  # only now, because a slow card must not delay the outputs going off
@@ -52,10 +50,11 @@ def tilt_deg(gravity: Array) -> float:
 
 class RobotRun:
     def __init__(
-        self, loop: ControlLoop, estimator: StateEstimator, legs: Legs, policy: Policy, log: RunLog
+        self, loop: ControlLoop, policy: Policy, calibration: Calibration, log: RunLog
     ) -> None:
-        self._loop, self._estimator, self._legs = loop, estimator, legs
-        self._policy, self._log = policy, log
+        self._loop, self._policy, self._log = loop, policy, log
+        self._estimator = StateEstimator(loop.imu, calibration.mounting)
+        self._legs = Legs(loop.servos, calibration, policy.joint_names)
         self._say = loop.console.say
         self._steering = steering.Steering(policy.interface)
         self._crouch = poses.crouch(policy.interface)
@@ -75,7 +74,9 @@ class RobotRun:
             standing = True
             self._ease_to(self._policy.home_pose)
             self._wait_for_go_ahead()
-            self._measure_bias()
+            self._say("Measuring the gyro's bias: the robot must be still for a second.")
+            at_rest = mean_at_rest(self._samples_at_rest(), self._loop.ticks_in(STILL_S))
+            self._estimator.zero(*at_rest)
             self._walk(math.inf if seconds is None else seconds)
         except Stop as reason:
             self._say(f"Stopping: {reason}.")
@@ -138,16 +139,12 @@ class RobotRun:
             self._stop_if_idle(since_s, "no go-ahead")
             self.tick()
 
-    def _measure_bias(self) -> None:
-        self._say("Measuring the gyro's bias: the robot must be still for a second.")
+    def _samples_at_rest(self) -> Iterator[Tuple[Array, Array]]:
         since_s = self._loop.metronome.time_s
-
-        def read() -> Tuple[Array, Array]:
+        while True:
             self._stop_if_idle(since_s, "the robot did not keep still")
             self.tick()
-            return self._readings["gyro"], self._readings["accel"]
-
-        self._estimator.zero(*mean_at_rest(read, self._loop.ticks_in(STILL_S)))
+            yield self._readings["gyro"], self._readings["accel"]
 
     def _walk(self, seconds: float) -> None:
         self._say(steering.HELP)

@@ -48,10 +48,7 @@ class FakeChip:
 class FakePca9685(FakeChip):
     MODE1, CHANNEL_0, ALL_CHANNELS, PRESCALE = 0x00, 0x06, 0xFA, 0xFE
     RESTART, AUTO_INCREMENT, SLEEP = 0x80, 0x20, 0x10
-
-    def __init__(self, oscillator_hz: float = 25e6) -> None:
-        self.oscillator_hz = oscillator_hz
-        super().__init__()
+    oscillator_hz = 25e6
 
     def power_on(self) -> None:
         super().power_on()

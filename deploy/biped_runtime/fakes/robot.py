@@ -24,16 +24,11 @@ class FakeServo(NamedTuple):
 
 class FakeRobot:
     def __init__(
-        self,
-        wiring: Wiring,
-        servos: Sequence[FakeServo],
-        imu_axes: Array,
-        board: FakePca9685,
-        imu: FakeMpu6050,
+        self, wiring: Wiring, servos: Sequence[FakeServo], imu_axes: Array, imu: FakeMpu6050
     ) -> None:
         """The rows of `imu_axes` are the chip's x, y and z in the torso's frame."""
-        self.servos, self.imu_axes, self.board, self.imu = servos, imu_axes, board, imu
-        self.wires = FakeI2c({wiring.servo_address: board, wiring.imu_address: imu})
+        self.servos, self.imu_axes, self.board, self.imu = servos, imu_axes, FakePca9685(), imu
+        self.wires = FakeI2c({wiring.servo_address: self.board, wiring.imu_address: imu})
         self.bus = I2cBus(lambda address, data, count: self.wires.transfer(address, data, count))
         self.on_floor = False
         self._angles = [servo.horn_rad for servo in servos]
@@ -65,19 +60,20 @@ def miswired_robot(home_pose: Array, wiring: Wiring, seed: int) -> FakeRobot:
         range_deg = int(random.choice([180, 270]))
         scale = random.choice([-1, 1]) * random.uniform(0.96, 1.04)
         horn_rad = home_rad + math.radians(random.uniform(-7.2, 7.2))  # a spline has 25 teeth
-        servos.append(
-            FakeServo(int(channel), range_deg, scale * math.radians(range_deg) / 2000, horn_rad)
-        )
+        rad_per_us = scale * math.radians(range_deg) / 2000
+        servos.append(FakeServo(int(channel), range_deg, rad_per_us, horn_rad))
     axes = np.linalg.qr(random.normal(size=(3, 3)))[0]
     axes *= np.sign(np.linalg.det(axes))
-    board = FakePca9685(oscillator_hz=random.uniform(23e6, 27e6))
+    oscillator_hz = random.uniform(23e6, 27e6)
     imu = FakeMpu6050(0x70, random.uniform(-0.1, 0.1, 3).tolist(), seed)
-    return FakeRobot(wiring, servos, axes, board, imu)
+    robot = FakeRobot(wiring, servos, axes, imu)
+    robot.board.oscillator_hz = oscillator_hz
+    return robot
 
 
 def upright_robot(calibration: Calibration) -> FakeRobot:
     """The two chips that `calibration` describes, with nothing on the board's pins."""
-    return FakeRobot(calibration.wiring, [], calibration.mounting.T, FakePca9685(), FakeMpu6050())
+    return FakeRobot(calibration.wiring, [], calibration.mounting.T, FakeMpu6050())
 
 
 def nominal_calibration(policy: Policy) -> Calibration:

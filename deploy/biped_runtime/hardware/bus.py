@@ -14,10 +14,6 @@ ATTEMPTS = 3  # a working bus drops a transfer now and then
 Transfer = Callable[[int, bytes, int], bytes]
 
 
-class BusError(RobotError):
-    """A transfer that failed every time."""
-
-
 class I2cBus:
     """Use it from one thread: Adafruit's drivers share a scratch buffer."""
 
@@ -30,7 +26,7 @@ class I2cBus:
                 return self._transfer(address, data, count)
             except OSError as error:
                 reason = error.strerror
-        raise BusError(
+        raise RobotError(
             f"no answer from I2C address 0x{address:02x} ({reason}); "
             "check the wiring and the bus number"
         )

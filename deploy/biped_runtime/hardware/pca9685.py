@@ -10,12 +10,13 @@ from typing import Any, Dict, Mapping, NamedTuple, Optional, Sequence, Tuple, Un
 from adafruit_servokit import ServoKit
 
 from biped_runtime.errors import RobotError
-from biped_runtime.hardware.bus import BusError, I2cBus
+from biped_runtime.hardware.bus import I2cBus
 from biped_runtime.hardware.devices import Servos
 from biped_runtime.hardware.rules import NAME, between, whole
 
 CHANNELS = 16
 MIN_PULSE_US, CENTRE_PULSE_US, MAX_PULSE_US = 500, 1500, 2500
+SPAN_US = MAX_PULSE_US - MIN_PULSE_US  # which turns a servo through its whole range
 RANGES_DEG = (180, 270)
 GAINS = (0.8, 1.25)  # the wrong type of servo gives 2/3 or 3/2
 ELSEWHERE = "none"  # the channel of a joint that something other than this board holds
@@ -59,7 +60,7 @@ class PwmJoint(NamedTuple):
 
     @property
     def us_per_rad(self) -> float:
-        return self.direction * self.gain * math.degrees(nominal_us_per_deg(self.range_deg))
+        return self.direction * self.gain * math.degrees(SPAN_US / self.range_deg)
 
     @property
     def travel_rad(self) -> Tuple[float, float]:
@@ -106,7 +107,8 @@ class Pca9685(Servos):
     def send(self, pulses_us: Mapping[int, Optional[float]]) -> None:
         """Sets the pulse width of each channel, all in one write. None turns a channel off."""
         for channel, pulse_us in pulses_us.items():
-            self._servos[channel].fraction = None if pulse_us is None else _fraction(pulse_us)
+            fraction = None if pulse_us is None else (pulse_us - MIN_PULSE_US) / SPAN_US
+            self._servos[channel].fraction = fraction
         first, last = min(pulses_us), max(pulses_us)
         counts = itertools.chain.from_iterable(self._counts[first : last + 1])
         data = struct.pack(f"<B{2 * (last - first + 1)}H", _FIRST_CHANNEL + 4 * first, *counts)
@@ -125,7 +127,7 @@ class Pca9685(Servos):
         # Bounded in time, since one transfer on a jammed bus can take a second to fail.
         give_up_s = time.monotonic() + OFF_PATIENCE_S
         while True:
-            with contextlib.suppress(BusError):
+            with contextlib.suppress(RobotError):
                 return self._write_all_off()
             if time.monotonic() > give_up_s:
                 raise RobotError("the servo board does not answer: CUT THE SERVO POWER")
@@ -136,10 +138,6 @@ class Pca9685(Servos):
     def _read(self, register: int) -> int:
         value = self._bus.read_register(self._address, register)
         return value & ~_RESTART if register == _MODE1 else value
-
-
-def nominal_us_per_deg(range_deg: int) -> float:
-    return (MAX_PULSE_US - MIN_PULSE_US) / range_deg
 
 
 def within_pulse_range(pulse_us: float) -> float:
@@ -157,7 +155,3 @@ def check_channels(values: Mapping[str, Any]) -> None:
     for name, channel in channels(values).items():
         if owners.setdefault(channel, name) != name:
             raise ValueError(f"{owners[channel]} and {name} are both on channel {channel}")
-
-
-def _fraction(pulse_us: float) -> float:
-    return (pulse_us - MIN_PULSE_US) / (MAX_PULSE_US - MIN_PULSE_US)
