@@ -7,9 +7,9 @@ import pytest
 from runtime.bench import Screen, make_policy, pulses
 
 from biped_runtime import hardware_file
-from biped_runtime.calibration import imu_steps
 from biped_runtime.calibration.draft import Draft
 from biped_runtime.calibration.guide import calibrate
+from biped_runtime.calibration.imu_steps import TorsoPose
 from biped_runtime.control.clock import VirtualClock
 from biped_runtime.control.robot import Legs
 from biped_runtime.errors import RobotError
@@ -76,7 +76,7 @@ def test_it_discovers_a_miswired_robot_moving_one_joint_at_a_time(seed, policy, 
 
 @pytest.mark.parametrize(
     "prompt",
-    ["left_knee: is its servo", "left_knee: move it until the left foot", imu_steps.LEFT],
+    ["left_knee: is its servo", "left_knee: move it until the left foot", TorsoPose.LEFT.value],
 )
 def test_quitting_loses_nothing(prompt, shop):
     shop.instead[prompt] = "q"
@@ -89,6 +89,14 @@ def test_quitting_loses_nothing(prompt, shop):
     asked += shop.screen.text
     assert asked.count("which channel") == asked.count("what did you see") == 4
     assert asked.count("until the left knee is straight") == 1
+    shop.assert_calibrated()
+
+
+def test_the_operator_needs_none_of_the_text(shop, monkeypatch):
+    prompt = shop.prompt
+    monkeypatch.setattr(shop, "prompt", lambda text, *topic: prompt("", *topic))
+    shop.calibrate()
+    assert "which channel" not in shop.screen.text
     shop.assert_calibrated()
 
 
@@ -109,7 +117,10 @@ def test_slips_are_caught_and_asked_again(shop):
 
 @pytest.mark.parametrize(
     "prompt, up, reply",
-    [(imu_steps.LEFT, [0, 1, 1], "were not forward"), (imu_steps.FORWARD, [0, 0, 1], "That was")],
+    [
+        (TorsoPose.LEFT.value, [0, 1, 1], "were not forward"),
+        (TorsoPose.FORWARD.value, [0, 0, 1], "That was"),
+    ],
 )
 def test_a_wrong_lean_is_asked_again(prompt, up, reply, shop):
     def lean_wrongly():

@@ -6,7 +6,7 @@ from typing import Iterable, Optional
 import numpy as np
 
 from biped_runtime.calibration import imu_steps, pwm_steps, words
-from biped_runtime.calibration.dialogue import ask, wait_for_enter
+from biped_runtime.calibration.dialogue import Topic, ask, wait_for_enter
 from biped_runtime.calibration.draft import Draft
 from biped_runtime.control import poses, suitability
 from biped_runtime.control.loop import ControlLoop, Rig, open_loop
@@ -49,7 +49,7 @@ class _Guide:
         missing = [name for name in names if not self._finished(name)]
         if not self._draft.joints:
             self._describe_horns()
-            if ask(self._loop, "Are the horns fitted like that? (y/n)", ["y", "n"]) == "n":
+            if not self._agrees("Are the horns fitted like that?"):
                 pwm_steps.hold_centre(self._loop)
         if missing:
             wait_for_enter(self._loop, _HANG)
@@ -60,7 +60,7 @@ class _Guide:
             self.imu()
         suitability.check_build(self._policy, self._draft.calibration())
         self._say("\nThe calibration is complete.")
-        if ask(self._loop, "Play the gait in the air, as a check? (y/n)", ["y", "n"], "y") == "y":
+        if self._agrees("Play the gait in the air, as a check?", default="y"):
             self.gait()
 
     def centre(self) -> None:
@@ -112,6 +112,9 @@ class _Guide:
             follow(poses.easing(loop, pose, policy.home_pose))
             follow(policy.step(readings) for _ in range(loop.ticks_in(GAIT_S)))
         follow(poses.easing(loop, pose, crouch))
+
+    def _agrees(self, question: str, default: str = "") -> bool:
+        return ask(self._loop, Topic.YES_OR_NO, f"{question} (y/n)", ["y", "n"], default) == "y"
 
     def _finished(self, name: str) -> bool:
         if name not in self._held_deg:

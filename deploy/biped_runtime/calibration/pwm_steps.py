@@ -1,7 +1,8 @@
 """Calibrates PWM servos. One is on at a time, and only the operator takes it toward a stop."""
 
 import math
-from typing import Any, Dict, Optional, cast
+from enum import Enum
+from typing import Any, Dict, List, Optional, cast
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from biped_runtime.hardware.pca9685 import CENTRE_PULSE_US, ELSEWHERE, GAINS, Pw
 from biped_runtime.hardware_file import unanswered
 from biped_runtime.policy import Policy
 
+PwmTopic = Enum("PwmTopic", "CHANNEL RANGE DIRECTION JOG")
 FINE_US, COARSE_US = 5, 50  # the board's own step is 4.9
 JOG_US_S = 500
 NUDGE_DEG = 10
@@ -55,22 +57,26 @@ class ServoSteps:
             held = PwmHeld(int(held.channel), pulse_us, angle_deg)
         self._draft.set_table(["held", self._name], held._asdict())
 
+    def _ask(self, topic: PwmTopic, question: str, options: List[str], default: str = "") -> str:
+        return ask(self._loop, topic, f"{self._name}: {question}", options, default, self._name)
+
     def _ask_channel(self, *others: str) -> str:
         channels = pca9685.channels(self._draft.values)
         taken = [channel for name, channel in channels.items() if name != self._name]
         free = [str(n) for n in range(pca9685.CHANNELS) if n not in taken] + [*others]
         if not free:
             raise RobotError(f"no channel is free for {self._name}; correct hardware.toml")
-        return ask(self._loop, f"{self._name}: which channel of the board is it on?", free, free[0])
+        return self._ask(PwmTopic.CHANNEL, "which channel of the board is it on?", free, free[0])
 
     def _jog(self, said: words.Words, angle_rad: float) -> float:
         """Returns the pulse at which the operator sees the joint at that angle."""
         wanted_us = self._switch_on(CENTRE_PULSE_US)
-        self._say(
+        text = (
             f"{self._name}: move it until {said.pose(angle_rad)}, then press Enter.\n"
             f"  w (far) or d (a little): {said.positive}\n"
-            f"  s (far) or a (a little): {said.negative}"
+            f"  s (far) or a (a little): {said.negative}\n"
         )
+        self._loop.console.prompt(text, PwmTopic.JOG, self._name, angle_rad)
         step_us = JOG_US_S * self._loop.metronome.period_s
         now_us, confirmed = wanted_us, False
         while not confirmed or now_us != wanted_us:
@@ -145,8 +151,8 @@ class JointSteps(ServoSteps):
 
     def _ask_range(self) -> int:
         # No default: software cannot tell the two apart, and a guess scales every motion.
-        question = f"{self._name}: is its servo the 180 or the 270 degree type?"
-        return int(ask(self._loop, question, [str(degrees) for degrees in pca9685.RANGES_DEG]))
+        question = "is its servo the 180 or the 270 degree type?"
+        return int(self._ask(PwmTopic.RANGE, question, list(map(str, pca9685.RANGES_DEG))))
 
     def _find_direction(self) -> Optional[int]:
         answer = "r"
@@ -157,7 +163,7 @@ class JointSteps(ServoSteps):
             self._ease_to(CENTRE_PULSE_US + NUDGE_DEG * self._us_per_deg())
             self._say(f"  1: {self._words.positive}\n  2: {self._words.negative}")
             self._say("  r: show it again\n  n: this joint did not move")
-            answer = ask(self._loop, f"{self._name}: what did you see?", ["1", "2", "r", "n"])
+            answer = self._ask(PwmTopic.DIRECTION, "what did you see?", ["1", "2", "r", "n"])
         self._ease_to(CENTRE_PULSE_US)
         if answer != "n":
             return 1 if answer == "1" else -1

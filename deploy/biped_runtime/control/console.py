@@ -7,6 +7,7 @@ import select
 import termios
 import tty
 from abc import ABC, abstractmethod
+from enum import Enum
 from typing import Iterator
 
 from biped_runtime.control.background import Background
@@ -28,6 +29,10 @@ class Console(ABC):
 
     def say(self, line: str) -> None:
         self.write(line + "\n")
+
+    def prompt(self, text: str, topic: Enum, joint: str = "", angle_rad: float = 0.0) -> None:
+        """Asks the operator to act. A person reads `text`; a script reads the other arguments."""
+        self.write(text)
 
 
 class Terminal(Console):

@@ -2,6 +2,7 @@
 
 import collections
 import math
+from enum import Enum
 from pathlib import Path
 from typing import Callable, Deque, Dict, Iterator, Optional, Tuple
 
@@ -26,6 +27,7 @@ OVERRUNS_IN_A_ROW, OVERRUNS_A_SECOND = 3, 10
 GO_AHEAD = "Stand the robot on the floor, let go, and press Enter to start (q stops)."
 
 Readings = Dict[str, Array]
+RunTopic = Enum("RunTopic", "GO_AHEAD STEER")
 
 
 def run(
@@ -132,7 +134,7 @@ class RobotRun:
         self._estimator.zero(np.zeros(3), accel)  # the filter lags behind being picked up
 
     def _wait_for_go_ahead(self) -> None:
-        self._say(GO_AHEAD)
+        self._loop.console.prompt(GO_AHEAD + "\n", RunTopic.GO_AHEAD)
         since_s = self._loop.metronome.time_s
         self.tick()
         while ENTER not in self._keys:
@@ -147,7 +149,7 @@ class RobotRun:
             yield self._readings["gyro"], self._readings["accel"]
 
     def _walk(self, seconds: float) -> None:
-        self._say(steering.HELP)
+        self._loop.console.prompt(steering.HELP + "\n", RunTopic.STEER)
         self._policy.reset()
         self._walking = True
         metronome = self._loop.metronome

@@ -1,21 +1,22 @@
-"""A model of the person at the keyboard: reads the prompts, looks at the robot, and types."""
+"""Stands in for the person at the keyboard: takes each prompt, looks at the robot, and types."""
 
 import math
 import random
-import re
+from enum import Enum
 from typing import Iterator, Optional
 
-from biped_runtime.calibration import imu_steps, words
-from biped_runtime.control import run, steering
+from biped_runtime.calibration.dialogue import Topic
+from biped_runtime.calibration.imu_steps import TorsoPose
+from biped_runtime.calibration.pwm_steps import PwmTopic
 from biped_runtime.control.clock import Clock
 from biped_runtime.control.console import ENTER, Console
 from biped_runtime.control.loop import Rig
+from biped_runtime.control.run import RunTopic
 from biped_runtime.fakes.robot import FakeRobot
 from biped_runtime.policy import Policy
 
 EYE_ERROR_DEG = 1.0  # the most that an angle, or the upright, is misjudged by
 LEAN_ERROR_DEG = 5.0  # how far a lean strays sideways
-_JOG = re.compile(r"move it until (?:(.*) by (\d+) degrees from where )?")
 
 
 class ScriptedOperator(Console):
@@ -30,11 +31,10 @@ class ScriptedOperator(Console):
         seed: int = 0,
     ) -> None:
         self._robot, self._screen, self._types = robot, screen, types
-        self._joints = policy.about["joints"]
         self._names = policy.joint_names
         self._random = random.Random(seed)
         self._typing: Iterator[str] = iter(())
-        self._watched_rad = 0.0
+        self._watched_rad = robot.angles()
 
     def rig(self, clock: Clock, watchdog: bool = False) -> Rig:
         return Rig(self._robot.bus, clock, self, watchdog)
@@ -46,43 +46,37 @@ class ScriptedOperator(Console):
     def write(self, text: str) -> None:
         if self._screen:
             self._screen.write(text)
-        self._use_hands(text)
-        about = [text.startswith(f"{name}: ") for name in self._names]
-        if any(about):
-            self._typing = self._about_joint(about.index(True), text)
-        elif steering.HELP in text:
-            self._typing = iter(lambda: "w", None)
-        elif "(y/n)" in text:
+
+    def prompt(self, text: str, topic: Enum, joint: str = "", angle_rad: float = 0.0) -> None:
+        self._typing = iter([ENTER])  # which also takes a held joint's defaults
+        if joint in self._names:
+            self._typing = self._answer(topic, self._names.index(joint), angle_rad)
+        elif topic is Topic.READY:
+            self._watched_rad = self._robot.angles()
+        elif topic is Topic.YES_OR_NO:
             self._typing = iter(["y" + ENTER])
-        elif "press Enter" in text or "which channel" in text:  # the latter of a held joint
-            self._typing = iter([ENTER])
-
-    def _use_hands(self, text: str) -> None:
-        if imu_steps.UPRIGHT in text:
+        elif topic is TorsoPose.UPRIGHT:
             self._robot.hold([self._error(EYE_ERROR_DEG), self._error(EYE_ERROR_DEG), 1])
-        elif imu_steps.FORWARD in text:  # the sky is then behind the torso
+        elif topic is TorsoPose.FORWARD:  # the sky is then behind the torso
             self._robot.hold([-1, self._error(LEAN_ERROR_DEG), 1])
-        elif imu_steps.LEFT in text:
+        elif topic is TorsoPose.LEFT:
             self._robot.hold([self._error(LEAN_ERROR_DEG), -1, 1])
-        elif run.GO_AHEAD in text:
+        elif topic is RunTopic.GO_AHEAD:
             self._robot.on_floor = True
+        elif topic is RunTopic.STEER:
+            self._typing = iter(lambda: "w", None)
+        self.write(text)
 
-    def _about_joint(self, index: int, text: str) -> Iterator[str]:
-        servo, jog = self._robot.servos[index], _JOG.search(text)
-        if "which channel" in text:
-            yield f"{servo.channel}{ENTER}"
-        elif "degree type" in text:
-            yield f"{servo.range_deg}{ENTER}"
-        elif "what did you see" in text:
-            moved_rad = self._robot.angles()[index] - self._watched_rad
+    def _answer(self, topic: Enum, index: int, angle_rad: float) -> Iterator[str]:
+        if topic is PwmTopic.CHANNEL:
+            yield f"{self._robot.servos[index].channel}{ENTER}"
+        elif topic is PwmTopic.RANGE:
+            yield f"{self._robot.servos[index].range_deg}{ENTER}"
+        elif topic is PwmTopic.DIRECTION:
+            moved_rad = self._robot.angles()[index] - self._watched_rad[index]
             yield ("1" if moved_rad > 0 else "2" if moved_rad < 0 else "n") + ENTER
-        elif jog:
-            sign = 1 if jog.group(1) == words.describe(self._joints[index]).positive else -1
-            goal_rad = sign * math.radians(int(jog.group(2) or 0))
-            yield from self._jog(index, goal_rad + self._error(EYE_ERROR_DEG))
-        else:
-            self._watched_rad = self._robot.angles()[index]
-            yield ENTER
+        elif topic is PwmTopic.JOG:
+            yield from self._jog(index, angle_rad + self._error(EYE_ERROR_DEG))
 
     def _jog(self, index: int, goal_rad: float) -> Iterator[str]:
         """Taps keys until the joint looks right, or no longer moves."""
