@@ -63,15 +63,12 @@ def run_on_terminal(command: Callable[..., None], args: argparse.Namespace) -> i
         try:
             with open_terminal() as terminal:
                 command(args, terminal)
+            return 0
         except (RobotError, PolicyError) as error:
-            return _fail(str(error))
+            message = str(error)
     except ModuleNotFoundError as error:
-        return _fail(f"{error.name} is not installed; run: sh {DEPLOY / 'install.sh'}")
+        message = f"{error.name} is not installed; run: sh {DEPLOY / 'install.sh'}"
     except KeyboardInterrupt:  # before the servos are on, or after they are off
         return 130
-    return 0
-
-
-def _fail(message: str) -> int:
     print(f"error: {message}", file=sys.stderr)
     return 1

@@ -47,7 +47,6 @@ class PhysicsClock(VirtualClock):
     """Steps one robot as the loop sleeps, from the moment that it is stood on the floor."""
 
     def __init__(self, policy: Policy, robot: FakeRobot, real_time: bool) -> None:
-        super().__init__()
         self.frames: List[Frame] = []
         self._robot, self._real_time = robot, real_time
         self._simulator = simulator_for(policy, 1)
@@ -82,18 +81,12 @@ class _Stack:
 
     @no_start_up_wait
     def __init__(self, policy: Policy, seed: int, calibration: Calibration, up: Array) -> None:
-        self.robot, self._period_s = build(policy, seed), 1 / policy.control_hz
-        wiring, bus = calibration.wiring, self.robot.bus
-        self.legs = Legs(wiring.open_servos(bus), calibration, policy.joint_names)
-        self._estimator = StateEstimator(wiring.open_imu(bus), calibration.mounting)
+        self.robot, wiring = build(policy, seed), calibration.wiring
+        self.legs = Legs(wiring.open_servos(self.robot.bus), calibration, policy.joint_names)
+        estimator = StateEstimator(wiring.open_imu(self.robot.bus), calibration.mounting)
+        self.readings = map(estimator.read, itertools.repeat(1 / policy.control_hz))
         self.robot.hold(up)
-        readings = map(self._estimator.read, itertools.repeat(self._period_s))
-        samples = ((reading["gyro"], reading["accel"]) for reading in readings)
-        self._estimator.zero(*mean_at_rest(samples, round(policy.control_hz)))
-
-    def sense(self, gyro: Array, accel: Array) -> Dict[str, Array]:
-        self.robot.feel(gyro, accel)
-        return self._estimator.read(self._period_s)
+        estimator.zero(*mean_at_rest(self.readings, round(policy.control_hz)))
 
 
 class WholeStack:
@@ -114,7 +107,9 @@ class WholeStack:
             for index, accel in enumerate(accels):
                 seed = index // len(walking_test.COMMANDS) % len(self._calibrations)
                 self._stacks.append(_Stack(self._policy, seed, self._calibrations[seed], accel))
-        sensed = list(map(_Stack.sense, self._stacks, gyros, accels))
+        for stack, gyro, accel in zip(self._stacks, gyros, accels):
+            stack.robot.feel(gyro, accel)
+        sensed = [next(stack.readings) for stack in self._stacks]
         seen = {name: np.array([one[name] for one in sensed]) for name in sensed[0]}
         targets = self._policy.step(dict(seen, command=readings["command"]))
         for stack, pose in zip(self._stacks, targets):

@@ -35,7 +35,6 @@ class TickTimer(VirtualClock):
     """At each tick, notes the totals so far of the work, the inference and the bus."""
 
     def __init__(self, policy: Any, wires: Any) -> None:
-        super().__init__()
         self.totals_s: List[List[float]] = []
         self._spent_s = {"inference": 0.0, "fakes": 0.0}
         self._wires = wires

@@ -100,7 +100,6 @@ class Bench(VirtualClock):
     """
 
     def __init__(self, policy, logs, calibration=None, types=True):
-        super().__init__()
         self.policy, self.logs, self.types = policy, logs, types
         self.calibration = calibration or nominal_calibration(policy)
         self.body = upright_robot(self.calibration)

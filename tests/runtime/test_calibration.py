@@ -133,7 +133,7 @@ def test_a_wrong_lean_is_asked_again(prompt, up, reply, shop):
     shop.assert_calibrated()
 
 
-def test_a_trim_changes_one_number_and_keeps_the_builders_edits(shop):
+def test_a_trim_changes_one_number_and_keeps_the_users_edits(shop):
     shop.calibrate()
     text = shop.path.read_text().replace("left_knee]\n", "left_knee]\nmax_deg = 110  # a cable\n")
     shop.path.write_text(text)

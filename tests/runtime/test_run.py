@@ -67,6 +67,19 @@ def test_the_bias_is_measured_only_once_the_robot_is_still(policy, tmp_path):
     assert [log[f"gyro_{axis}"][-50:].mean() for axis in "xyz"] == pytest.approx([0] * 3, abs=0.01)
 
 
+def test_a_robot_that_never_keeps_still_crouches_and_turns_off(policy, tmp_path):
+    bench = Bench(policy, tmp_path, types=False)
+
+    def shake(tick):
+        bench.body.imu.gyro = (0, 0, 0.2 + 0.1 * math.sin(tick / 5))
+        go_ahead(bench)
+
+    bench.each_tick = shake
+    bench.run()
+    assert "did not keep still for 60 s" in bench.screen.text
+    assert_crouched_then_off(bench)
+
+
 def test_commands_follow_the_keys_and_lapse_after_a_second_then_the_run_stops(policy, tmp_path):
     bench = Bench(policy, tmp_path, types=False)
     script = {400: "w", 425: "a", 600: "5s", 610: " ", 700: "1C"}

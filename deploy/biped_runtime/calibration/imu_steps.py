@@ -48,8 +48,8 @@ def _measure_lean(loop: ControlLoop, pose: TorsoPose, upright: Array) -> Array:
 def _measure_up(loop: ControlLoop, pose: TorsoPose) -> Array:
     wait_for_enter(loop, pose.value, pose)
     loop.console.say("Keep it still...")
-    samples = (loop.imu.read() for _ in iter(loop.tick, None))
-    return _unit(mean_at_rest(samples, loop.ticks_in(1.0), _HAND_TREMOR)[1])
+    readings = (dict(zip(("gyro", "accel"), loop.imu.read())) for _ in iter(loop.tick, None))
+    return _unit(mean_at_rest(readings, loop.ticks_in(1.0), _HAND_TREMOR)[1])
 
 
 def _unit(vector: Array) -> Array:

@@ -14,8 +14,7 @@ class Clock:
 class VirtualClock(Clock):
     """Time passes only in sleep, and at no cost."""
 
-    def __init__(self) -> None:
-        self.time_s = 0.0
+    time_s = 0.0
 
     def now_s(self) -> float:
         return self.time_s

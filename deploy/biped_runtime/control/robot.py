@@ -3,7 +3,7 @@
 import collections
 import itertools
 import math
-from typing import Dict, Iterator, Optional, Sequence, Tuple
+from typing import Dict, Iterator, Optional, Sequence
 
 import numpy as np
 
@@ -13,24 +13,24 @@ from biped_runtime.hardware.devices import Imu, Servos
 from biped_runtime.hardware_file import Calibration
 from biped_runtime.interface import Array
 
-SENSORS = ("gyro", "gravity", "command")
+Readings = Dict[str, Array]
 # Deviations among the means of a window's parts: servo hum averages out of them, a sway does not.
 _STILL_GYRO_RAD_S, _STILL_ACCEL_M_S2, _PARTS = 0.02, 0.15, 5
 _LARGEST_BIAS_RAD_S = 0.4
 
 
-def mean_at_rest(samples: Iterator[Tuple[Array, Array]], count: int, slack: float = 1.0) -> Array:
-    """The mean gyro and accelerometer, as two rows, once `count` samples in a row are still."""
-    limits = slack * np.array([[_STILL_GYRO_RAD_S], [_STILL_ACCEL_M_S2]])
-    latest = collections.deque(itertools.islice(samples, count), maxlen=count)
+def mean_at_rest(readings: Iterator[Readings], count: int, tolerance: float = 1.0) -> Array:
+    """The mean gyro and accelerometer, as two rows, once `count` readings in a row are still."""
+    limits = tolerance * np.array([[_STILL_GYRO_RAD_S], [_STILL_ACCEL_M_S2]])
+    latest = collections.deque(itertools.islice(readings, count), maxlen=count)
     while True:
-        window = np.array(latest)
+        window = np.array([(reading["gyro"], reading["accel"]) for reading in latest])
         mean = window.mean(axis=0)
         parts = [part.mean(axis=0) for part in np.array_split(window, _PARTS)]
         moving = (np.std(parts, axis=0) > limits).any()
         if not (moving or np.abs(mean[0]).max() > _LARGEST_BIAS_RAD_S):
             return mean
-        latest.append(next(samples))
+        latest.append(next(readings))
 
 
 class StateEstimator:
@@ -41,7 +41,7 @@ class StateEstimator:
         self._gyro_bias = np.zeros(3)
         self._gravity: Optional[Array] = None
 
-    def read(self, elapsed_s: float) -> Dict[str, Array]:
+    def read(self, elapsed_s: float) -> Readings:
         gyro, accel = self._imu.read()
         gyro, accel = self._mounting @ gyro - self._gyro_bias, self._mounting @ accel
         if self._gravity is None:

@@ -4,14 +4,14 @@ import collections
 import math
 from enum import Enum
 from pathlib import Path
-from typing import Callable, Deque, Dict, Iterator, Optional, Tuple
+from typing import Callable, Deque, Iterator, Optional
 
 import numpy as np
 
 from biped_runtime.control import poses, steering, suitability
 from biped_runtime.control.console import ENTER
 from biped_runtime.control.loop import ControlLoop, Rig, open_loop
-from biped_runtime.control.robot import Legs, StateEstimator, mean_at_rest
+from biped_runtime.control.robot import Legs, Readings, StateEstimator, mean_at_rest
 from biped_runtime.control.run_log import RunLog
 from biped_runtime.errors import RobotError, Stop
 from biped_runtime.hardware_file import Calibration
@@ -26,7 +26,6 @@ STILL_S = 1.0
 OVERRUNS_IN_A_ROW, OVERRUNS_A_SECOND = 3, 10
 GO_AHEAD = "Stand the robot on the floor, let go, and press Enter to start (q stops)."
 
-Readings = Dict[str, Array]
 RunTopic = Enum("RunTopic", "GO_AHEAD STEER")
 
 
@@ -77,8 +76,8 @@ class RobotRun:
             self._ease_to(self._policy.home_pose)
             self._wait_for_go_ahead()
             self._say("Measuring the gyro's bias: the robot must be still for a second.")
-            at_rest = mean_at_rest(self._samples_at_rest(), self._loop.ticks_in(STILL_S))
-            self._estimator.zero(*at_rest)
+            readings = self._waiting("the robot did not keep still")
+            self._estimator.zero(*mean_at_rest(readings, self._loop.ticks_in(STILL_S)))
             self._walk(math.inf if seconds is None else seconds)
         except Stop as reason:
             self._say(f"Stopping: {reason}.")
@@ -135,18 +134,17 @@ class RobotRun:
 
     def _wait_for_go_ahead(self) -> None:
         self._loop.console.prompt(GO_AHEAD + "\n", RunTopic.GO_AHEAD)
-        since_s = self._loop.metronome.time_s
-        self.tick()
-        while ENTER not in self._keys:
-            self._stop_if_idle(since_s, "no go-ahead")
-            self.tick()
+        for _ in self._waiting("no go-ahead"):
+            if ENTER in self._keys:
+                return
 
-    def _samples_at_rest(self) -> Iterator[Tuple[Array, Array]]:
+    def _waiting(self, what: str) -> Iterator[Readings]:
+        """Holds the pose and yields each tick's readings. Too long a wait stops the run."""
         since_s = self._loop.metronome.time_s
         while True:
-            self._stop_if_idle(since_s, "the robot did not keep still")
+            self._stop_if_idle(since_s, what)
             self.tick()
-            yield self._readings["gyro"], self._readings["accel"]
+            yield self._readings
 
     def _walk(self, seconds: float) -> None:
         self._loop.console.prompt(steering.HELP + "\n", RunTopic.STEER)

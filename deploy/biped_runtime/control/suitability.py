@@ -3,11 +3,11 @@
 import math
 from typing import Dict, Iterable
 
-from biped_runtime.control.robot import SENSORS
 from biped_runtime.errors import RobotError
 from biped_runtime.hardware_file import Calibration, JointCalibration, check_joint_count
 from biped_runtime.policy import Policy
 
+SENSORS = ("gyro", "gravity", "command")
 _SLACK_RAD = 1e-4  # the policy's limits are 32-bit
 
 

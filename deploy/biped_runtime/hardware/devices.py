@@ -28,9 +28,8 @@ class Servos(ABC):
 
 
 class Imu(ABC):
-    def __init__(self) -> None:
-        self._last: List[float] = []
-        self._repeats = 0
+    _last: Sequence[float] = ()
+    _repeats = 0
 
     @abstractmethod
     def sample(self) -> List[float]:

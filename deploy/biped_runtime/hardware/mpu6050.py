@@ -25,7 +25,6 @@ class Mpu6050(Imu):
     """Set to ±8 g, ±1000°/s and the 44 Hz low-pass that training assumes."""
 
     def __init__(self, bus: I2cBus, address: int) -> None:
-        super().__init__()
         self._bus, self._address = bus, address
         chip_id = bus.read_register(address, _WHO_AM_I)
         if chip_id != MPU6050_ID and chip_id not in CLONE_IDS:
