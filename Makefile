@@ -1,6 +1,7 @@
 # Works with GNU make 3.81, as on macOS.
-ALGO ?= d4pg
-TASK ?= walk
+# Left empty, these come from --config, --init-from or --resume, or else are d4pg and walk.
+ALGO ?=
+TASK ?=
 ARGS ?=
 PYTHON36 ?= python3.6
 
@@ -17,7 +18,7 @@ CUDA := $(shell PATH="$$PATH:/usr/lib/wsl/lib" nvidia-smi -L 2>/dev/null | grep 
 install: $(INSTALLED)
 
 train: $(INSTALLED)
-	$(PYTHON) -m mjx_biped.train --algo $(ALGO) --task $(TASK) $(ARGS)
+	$(PYTHON) -m mjx_biped.train $(if $(ALGO),--algo $(ALGO)) $(if $(TASK),--task $(TASK)) $(ARGS)
 
 test: $(INSTALLED)
 	$(PYTHON) -m pytest -n 2 --dist loadfile $(ARGS)

@@ -37,13 +37,13 @@ def parse(argv: Optional[List[str]]) -> argparse.Namespace:
     parser.add_argument(
         "--dry-run",
         action="store_true",
-        help="watch a model builder calibrate a model robot, into deploy/logs/rehearsal.toml",
+        help="watch a script calibrate a fake robot, into deploy/logs/rehearsal.toml",
     )
     args = parser.parse_args(argv)
     if (args.step in JOINT_STEPS) != bool(args.joint):
         parser.error("the steps joint and trim take a joint's name, and no other does")
     if args.dry_run and args.hardware:
-        parser.error("--dry-run takes no --hardware: a model's calibration must not reach a robot")
+        parser.error("--dry-run takes no --hardware: a fake's calibration must not reach a robot")
     return args
 
 

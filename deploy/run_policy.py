@@ -38,7 +38,7 @@ def parse(argv: Optional[List[str]]) -> argparse.Namespace:
     mode.add_argument(
         "--dry-run",
         action="store_true",
-        help="run in real time on models of the chips, with the calibration if there is one",
+        help="run in real time on fake chips, with the calibration if there is one",
     )
     mode.add_argument(
         "--sim",

@@ -7,7 +7,7 @@ import itertools
 import tempfile
 import time
 from pathlib import Path
-from typing import Any, Dict, List, Mapping, Optional
+from typing import Any, List, Mapping, Optional
 
 import numpy as np
 
@@ -23,10 +23,11 @@ from biped_runtime.fakes.chips import no_start_up_wait
 from biped_runtime.fakes.robot import FakeRobot, miswired_robot
 from biped_runtime.fakes.scripted_operator import ScriptedOperator
 from biped_runtime.hardware_file import Calibration, Wiring
+from biped_runtime.header import Verdict
 from biped_runtime.interface import Array
 from mjx_biped.evaluation import walking_test
+from mjx_biped.evaluation.limits import verdict
 from mjx_biped.evaluation.simulator import Frame, robot_of, simulator_for
-from mjx_biped.evaluation.verdict import verdict
 
 
 def build(policy: Policy, seed: int) -> FakeRobot:
@@ -117,12 +118,12 @@ class WholeStack:
         return np.array([stack.robot.angles() for stack in self._stacks])
 
 
-def judge(policy: Policy, episodes: int, pushed_episodes: int) -> Dict[str, Any]:
+def judge(policy: Policy, episodes: int, pushed_episodes: int) -> Verdict:
     """The walking test's verdict. Each round of its commands is on another build."""
     controller = WholeStack(policy, builds=episodes)
-    trial = walking_test.run(policy, episodes, pushed_episodes, controller=controller)
-    measures, size = walking_test.measure(trial), robot_of(policy).size
-    return verdict(walking_test.NAME, walking_test.LIMITS, measures, size)
+    rollout = walking_test.run(policy, episodes, pushed_episodes, controller=controller)
+    measures, size = walking_test.measure(rollout.episodes()), robot_of(policy).size
+    return verdict(walking_test.JUDGE.name, walking_test.LIMITS, measures, size)
 
 
 def report_walking_test(policy: Policy, terminal: Terminal) -> None:
@@ -130,8 +131,7 @@ def report_walking_test(policy: Policy, terminal: Terminal) -> None:
     terminal.say(f"The walking test through the whole stack, on {episodes} miswired builds:")
     result = judge(policy, episodes, episodes)
     for limit in walking_test.LIMITS:
-        value = result["measures"][limit.measure]
-        terminal.say(f"  {limit.label}: {'-' if value is None else limit.form.format(value)}")
+        terminal.say(f"  {limit.label}: {limit.shown(result['measures'])}")
     if not result["passed"]:
         raise RobotError(f"the walking test failed on {', '.join(result['failed'])}")
     terminal.say("Passed.")

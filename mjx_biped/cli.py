@@ -1,11 +1,14 @@
 """What every command shares: one line and exit status 2 for bad input."""
 
 import argparse
+import io
 import shlex
+import signal
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from rich.console import Console
 
@@ -35,9 +38,35 @@ def whole(lowest: int, highest: int) -> Callable[[str], int]:
     return parse
 
 
+class _Output(io.FileIO):
+    """Standard output. A terminal or a pipe that has closed must not end the work."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
 def console() -> Console:
     """Prints text as it is: a path with brackets is no markup, and a command is not wrapped."""
     return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def outlive_the_terminal() -> None:
+    """From here on, what cannot be printed is dropped."""
+    if sys.stdout:
+        output = io.BufferedWriter(_Output(sys.stdout.fileno(), "w", closefd=False))
+        sys.stdout = io.TextIOWrapper(output, sys.stdout.encoding, line_buffering=True)
+
+
+def stop_on_signals() -> threading.Event:
+    """Is set by Ctrl-C, SIGTERM or a hang-up, unless the command was started under nohup."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, lambda *_: stop.set())
+    return stop
 
 
 def command_line(command: str, *arguments: object) -> str:

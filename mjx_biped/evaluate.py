@@ -5,7 +5,6 @@ from pathlib import Path
 
 from mjx_biped import cli, machine
 from mjx_biped.errors import UserError
-from mjx_biped.settings.presets import FOR_THE_ROBOT
 
 MOST_EPISODES = 200
 
@@ -16,37 +15,43 @@ def main() -> int:
     add("policy", type=Path, metavar="RUN_OR_POLICY")
     add("--json", action="store_true", help="print one JSON object in place of the tables")
     add("--margins", action="store_true", help="find how much worse a robot it survives")
-    add("--episodes", type=cli.whole(1, MOST_EPISODES), metavar="N", help="for each command")
+    add(
+        "--episodes",
+        type=cli.whole(1, MOST_EPISODES),
+        metavar="N",
+        help="for each command; default: until clear",
+    )
     add("--seed", type=cli.whole(0, 2**31 - 1), metavar="N", help="draws other robots")
-    add("--robot", metavar="FILE", help="judge on this robot, not the one that it trained on")
+    add("--robot", metavar="FILE", help="judge on this robot, in place of its own")
     parser.add_command("take the walking test on this command alone")
     add("--rough", action="store_true", help="judge a walk policy on uneven ground too")
     add("--backend", choices=("cpu", "mjx"), default="cpu", help="the thesis score's physics")
     options = parser.parse_args()
     machine.prepare(cpu_only=True)
-    from mjx_biped.evaluation import margins, tables, thesis_score, walking_test
-    from mjx_biped.evaluation.judges import judge_for
+    from mjx_biped.evaluation import margins, tables
+    from mjx_biped.evaluation.judges import TEST_SEED, judge_for
     from mjx_biped.evaluation.policies import open_policy
+    from mjx_biped.evaluation.thesis_score import ThesisScore
+    from mjx_biped.evaluation.walking_test import WalkingTest
     from mjx_biped.viewing.commands import checked
 
     policy = open_policy(options.policy, options.robot)
-    judge = judge_for("rough" if options.rough else policy.about["task"])
-    if options.command and (options.rough or not any(options.command)):
-        raise UserError("--command is for a level floor, and needs a speed or a turn")
+    judge = judge_for(policy.about["task"])
     for name in ("margins", "rough", "command"):
-        if getattr(options, name) and policy.about["task"] not in FOR_THE_ROBOT:
+        if getattr(options, name) and not isinstance(judge, WalkingTest):
             raise UserError(f"--{name} is for policies that take the walking test")
-    seed = judge.TEST_SEED if options.seed is None else options.seed
-    episodes = options.episodes or judge.EPISODES
-    if judge is thesis_score:
-        verdict = thesis_score.judge(policy, episodes, seed, options.backend)
-    elif options.backend != "cpu":
-        raise UserError("--backend is for the thesis score; other tests are always C MuJoCo's")
-    elif options.command:
-        judge, asked = walking_test, checked(policy.interface, options.command)[None]
-        verdict = walking_test.judge(policy, episodes, seed, asked)
-    else:
-        verdict = judge.judge(policy, episodes, seed)
+    if options.backend != "cpu":
+        if not isinstance(judge, ThesisScore):
+            raise UserError("--backend is for the thesis score; other tests are always C MuJoCo's")
+        judge = ThesisScore(options.backend)
+    if options.command:
+        if options.rough or not any(options.command):
+            raise UserError("--command is for a level floor, and needs a speed or a turn")
+        judge = WalkingTest(checked(policy.interface, options.command)[None])
+    elif options.rough:
+        judge = judge_for("rough")
+    seed = TEST_SEED if options.seed is None else options.seed
+    verdict = judge.test(policy, options.episodes, seed)
     if options.margins:
         verdict["margins"] = margins.find(policy, seed)
 
@@ -58,7 +63,7 @@ def main() -> int:
         tables.print_grounds(console, verdict)
         if options.margins:
             tables.print_margins(console, verdict["margins"])
-        tables.print_limits(console, judge.LIMITS, verdict)
+        tables.print_limits(console, judge.limits, verdict)
     return 0 if verdict["passed"] else 1
 
 

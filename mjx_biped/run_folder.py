@@ -71,10 +71,10 @@ def deploy_folder() -> Path:
     return beside if (beside / "run_policy.py").exists() else Path("deploy")
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, content: str | bytes) -> None:
     """A crash or a full disk leaves the old file, never half of the new one."""
     partial = path.with_name(path.name + ".partial")
-    partial.write_text(text, encoding="utf-8")
+    partial.write_bytes(content.encode() if isinstance(content, str) else content)
     os.replace(partial, path)
 
 

@@ -4,21 +4,19 @@ import argparse
 import contextlib
 import os
 import shutil
-import signal
 import sys
-import threading
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
 from mjx_biped import cli, machine, run_folder
 from mjx_biped.errors import UserError
 from mjx_biped.search import sweep_file
-from mjx_biped.settings.presets import FOR_THE_ROBOT
+from mjx_biped.settings.presets import TASKS
 
 if TYPE_CHECKING:
-    from mjx_biped.search.ledger import Ledger
+    from mjx_biped.search.study import Study
 
 SCRATCH = "running"
 
@@ -42,9 +40,10 @@ def main() -> int:
     sweep = sweep_file.read(options.file)
     out = options.out or Path("sweeps", options.file.stem)
     environment = dict(os.environ)
+    cli.outlive_the_terminal()
     machine.prepare(cpu_only=True)
-    from mjx_biped.search import ledger as ledgers
     from mjx_biped.search import plan as plans
+    from mjx_biped.search import study as studies
 
     plan, console = plans.make(sweep), cli.console()
     seeds = len(sweep.header.seeds)
@@ -54,60 +53,58 @@ def main() -> int:
     )
     if options.check:
         return 0
-    ledgers.claim(out)
+    studies.claim(out)
     again = cli.command_line("sweep", *sys.argv[1:])
     with run_folder.locked(out):
-        ledger = ledgers.Ledger(plan, out)
-        if ledger.trials_left():
-            _train(console, ledger, options, environment)
-        if left := ledger.trials_left():
+        study = studies.Study(plan, out)
+        if study.trials_left():
+            _train(console, study, options, environment)
+        if left := study.trials_left():
             console.print(f"Stopped. Trials left: {left}. To go on:\n  {again}")
             return 130
-        return _conclude(console, ledger)
+        return _conclude(console, study)
 
 
 def _train(
-    console: Console, ledger: "Ledger", options: argparse.Namespace, environment: dict[str, str]
+    console: Console, study: "Study", options: argparse.Namespace, environment: dict[str, str]
 ) -> None:
-    from mjx_biped.search import dispatch, live, local
-    from mjx_biped.search.crew import Crew
-    from mjx_biped.search.ledger import ERRORS
-    from mjx_biped.search.worker import Pool
+    from mjx_biped.search import live, local
+    from mjx_biped.search.scheduler import Scheduler
+    from mjx_biped.search.study import ERRORS
 
-    scratch, left = (ledger.folder / SCRATCH).resolve(), ledger.trials_left()
+    scratch, left = (study.folder / SCRATCH).resolve(), study.trials_left()
     with contextlib.ExitStack() as stack:
         shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)
-        pool: Pool
+        pool: Any
         if options.ray:
             from mjx_biped.search import cluster
 
-            pool = stack.enter_context(cluster.connect(options.ray, environment, options.workers))
+            stack.enter_context(cluster.connect(options.ray))
+            pool = cluster.RayPool(environment, options.workers, study)
         else:
-            pool = local.LocalPool(environment, options.workers, left)
-        names = ", ".join(place.name for place in pool.places()) or "none yet"
-        console.print(f"Trials left: {left}, in {ledger.folder}. Workers: {names}.")
+            pool = local.LocalPool(environment, options.workers, left, scratch)
+        stop = cli.stop_on_signals()  # after Ray has set its own handlers
+        names = ", ".join(slot.name for slot in pool.slots()) or "none yet"
+        console.print(f"Trials left: {left}, in {study.folder}. Workers: {names}.")
 
-        stop = threading.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
-        group = ledger.folder.resolve().name if options.wandb else None
-        crew = Crew(pool, None if options.ray else scratch, group)
-        dispatcher = dispatch.Dispatcher(ledger, crew, options.together)
+        group = study.folder.resolve().name if options.wandb else None
+        scheduler = Scheduler(study, pool, options.together, group)
         try:
-            dispatcher.run(stop.is_set, stack.enter_context(live.display(console)))
+            scheduler.run(stop.is_set, stack.enter_context(live.display(console)))
         except (UserError, OSError, *ERRORS) as error:
             raise UserError(f"{error}; when that is mended, the same command goes on") from error
 
 
-def _conclude(console: Console, ledger: "Ledger") -> int:
+def _conclude(console: Console, study: "Study") -> int:
     from biped_runtime import Policy
     from mjx_biped.search import live, report, results
 
-    results.write(ledger)
-    console.print(live.standings(ledger), soft_wrap=False)
-    console.print(f"Every trial: {ledger.folder / results.CSV}\nReport: {report.write(ledger)}")
-    trial, best = results.best_trial(ledger), ledger.folder / results.BEST
+    results.write(study)
+    console.print(live.standings(study), soft_wrap=False)
+    console.print(f"Every trial: {study.folder / results.CSV}\nReport: {report.write(study)}")
+    trial, best = results.best_trial(study), study.folder / results.BEST
     if not trial:
         print(f"error: no trial finished; {results.CSV} has the causes", file=sys.stderr)
         return 1
@@ -117,7 +114,7 @@ def _conclude(console: Console, ledger: "Ledger") -> int:
     )
     retrain = cli.command_line("train", "--config", best / run_folder.CONFIG)
     console.print(f"Train with its settings:\n  {retrain}")
-    if policy.passed and policy.about["task"] in FOR_THE_ROBOT:
+    if policy.passed and TASKS[policy.about["task"]].on_robot:
         console.print(f"Make it the robot's policy:\n  {cli.command_line('export', best)}")
     return 0
 

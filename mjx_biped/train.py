@@ -1,11 +1,11 @@
-"""Trains a policy, judges it, and leaves both in a run's folder."""
+"""Trains a policy, judges it, and leaves both in a run's folder. Exits 1 if it fails its test."""
 
-import signal
+import contextlib
 import sys
-import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import psutil
 from rich.console import Console
@@ -13,7 +13,12 @@ from rich.console import Console
 from mjx_biped import cli, machine, run_folder
 from mjx_biped.errors import UserError
 from mjx_biped.settings import flags, presets
+from mjx_biped.settings.base import dotted, without
 from mjx_biped.settings.config import Config, read_layer, resolve
+
+if TYPE_CHECKING:
+    from mjx_biped.training.driver import Driver
+    from mjx_biped.training.summary import Summary
 
 
 def parse(argv: list[str]) -> tuple[Config, Path | None, Path | None]:
@@ -34,7 +39,9 @@ def parse(argv: list[str]) -> tuple[Config, Path | None, Path | None]:
     stored = read_layer(options.resume / run_folder.CONFIG)
     config = resolve(stored)
     elsewhere = options.out and options.out.resolve() != options.resume.resolve()
-    if options.config or elsewhere or resolve(stored, *layers) != config:
+    kept, given = (dotted(x.table()) for x in (config, resolve(stored, *layers)))
+    asked = [x for layer in layers for x in dotted(without(layer, "robot_file"))]
+    if options.config or elsewhere or any(given.get(x) != kept.get(x) for x in asked):
         raise UserError("--resume keeps a run's settings; to change any, use --init-from instead")
     return config, None, options.resume
 
@@ -42,54 +49,105 @@ def parse(argv: list[str]) -> tuple[Config, Path | None, Path | None]:
 def main() -> int:
     began = time.time() - min(time.time() - psutil.Process().create_time(), 5)
     config, out, resume = parse(sys.argv[1:])
+    cli.outlive_the_terminal()
     machine.prepare()
-    from mjx_biped.training import progress
-    from mjx_biped.training.run import Run
+    from mjx_biped.training.driver import Driver
 
-    console = cli.console()
-    run = Run(config, began)
-    config = run.config
+    console, driver = cli.console(), Driver(config, machine.physics_threads())
+    _introduce(console, driver)
+    driver.prepare(resume)
+    stop, config = cli.stop_on_signals(), driver.config
+    folder = resume or run_folder.claim(out, f"{config.task}-{config.algo_name}")
     budget = f"{config.steps:,} steps" if config.steps else f"{config.minutes:g} minutes"
-    physics = {"cpu": "C MuJoCo", "mjx": "MJX", "warp": "MJX Warp"}[config.backend]
-    console.print(f"Device: {run.device}. Physics: {physics}, {run.loop.robots} robots.")
-    run.prepare(resume)
-    folder = resume or run_folder.claim(out, f"{config.task}-{config.algo}")
-    console.print(f"Training {config.algo} on {config.task} for {budget}, in {folder}")
-
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:  # nohup
-            signal.signal(number, lambda *_: stop.set())
+    console.print(f"Training {config.algo_name} on {config.task} for {budget}, in {folder}")
+    if resume:
+        whence = f"step {driver.steps:,}" if driver.steps else "the start, for it has no checkpoint"
+        console.print(f"It goes on from {whence}.")
     resume_line = cli.command_line("train", "--resume", folder)
     try:
-        with run_folder.locked(folder), progress.display(console) as show:
-            summary = run.train(folder, stop.is_set, show)
+        with run_folder.locked(folder), contextlib.closing(driver):
+            driver.open([folder], began)
+            summary = _train(console, driver, lambda: "interrupted" * stop.is_set())
     except OSError as error:
         raise UserError(f"{error}; when that is mended, run: {resume_line}") from error
     if summary["status"] == "interrupted":
-        console.print(f"Stopped and saved at {run.steps:,} steps. To go on:\n  {resume_line}")
+        console.print(f"Stopped and saved at {driver.steps:,} steps. To go on:\n  {resume_line}")
         return 130
-    _print_verdict(console, folder, config, summary)
-    return 0
+    if summary["status"] == "diverged":
+        policy = folder / run_folder.POLICY
+        best = f"the best policy so far is {policy}" if policy.exists() else "no policy was kept"
+        raise UserError(
+            f"the learner diverged (its numbers are no longer finite) at {driver.steps:,} steps; "
+            f"{best}; try a lower --learning-rate"
+        )
+    return _conclude(console, folder, config, summary)
 
 
-def _print_verdict(console: Console, folder: Path, config: Config, summary: dict[str, Any]) -> None:
+def _introduce(console: Console, driver: "Driver") -> None:
+    config, env = driver.config, driver.loop.env
+    physics = {"cpu": "C MuJoCo", "mjx": "MJX", "warp": "MJX Warp"}[config.backend]
+    console.print(
+        f"Device: {driver.device}. Tier: {config.tier}. Physics: {physics}, {env.robots:,} robots."
+    )
+    file = f", from {config.robot_file.name}" if config.robot_file else ""
+    mass_kg = env.simulation.model.body_mass.sum()
+    console.print(
+        f"Robot: {config.robot.name}{file}; {mass_kg:.2f} kg, {len(env.anatomy.joints)} joints."
+    )
+    if config.loop.mirror and env.anatomy.asymmetry:
+        console.print(f"Batches are not mirrored, because {env.anatomy.asymmetry}.")
+    if config.init_from:
+        console.print(f"It starts from the networks of {config.init_from}.")
+
+
+def _train(console: Console, driver: "Driver", stop: Callable[[], str]) -> "Summary":
+    """Through the budget, and through its extensions while the test is narrowly missed."""
+    from mjx_biped.evaluation.limits import describe
+    from mjx_biped.training import progress
+
+    (run,), most = driver.runs, driver.config.loop.extensions
+    limits = run.judge.limits
+    run.on_validation = lambda steps, measures: console.print(
+        f"Validation at {steps / 1e6:.2f}M steps: {describe(limits, measures)}"
+    )
+    while True:
+        with progress.display(console) as show:
+            driver.train(stop, show)
+        summary = run.result()
+        verdict = summary["verdict"]
+        if not (verdict and verdict["near_miss"] and driver.extend()):
+            return summary
+        console.print(
+            f"A near miss in {verdict['total_episodes']} episodes: "
+            f"{describe(limits, verdict['measures'])}.\nTraining on for half the budget "
+            f"(extension {driver.schedule.extension} of at most {most})."
+        )
+
+
+def _conclude(console: Console, folder: Path, config: Config, summary: "Summary") -> int:
     from mjx_biped.evaluation.judges import judge_for
     from mjx_biped.evaluation.tables import print_limits
+    from mjx_biped.training.advice import advise
 
+    verdict = summary["verdict"]
+    assert verdict
     console.print(
         f"Done in {summary['timings_s']['total']:.0f} s. {folder / run_folder.POLICY} is the best "
         f"policy, from step {summary['policy_steps']:,}.\n"
     )
-    print_limits(console, judge_for(config.task).LIMITS, summary["verdict"])
+    print_limits(console, judge_for(config.task).limits, verdict)
     console.print(f"Watch it:\n  {cli.command_line('play', folder)}")
-    if not summary["verdict"]["passed"]:
-        again = "--config", folder / run_folder.CONFIG, "--init-from", folder, "--minutes", 10
-        console.print(f"Next, train it further:\n  {cli.command_line('train', *again)}")
-    elif config.task in presets.FOR_THE_ROBOT:
+    if not verdict["passed"]:
+        cause, flags = advise(config, folder, verdict, summary["steps"])
+        console.print(
+            f"{cause} Next, try:\n  {cli.command_line('train', *flags)}" if flags else cause
+        )
+        return 1
+    if presets.TASKS[config.task].on_robot:
         console.print(f"Next, make it the robot's policy:\n  {cli.command_line('export', folder)}")
     else:
         console.print(f"Next, plot the run:\n  {cli.command_line('report', folder)}")
+    return 0
 
 
 if __name__ == "__main__":

@@ -1,9 +1,13 @@
 """Small settings that many tests share, so that they also share compilations."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
 
+import jax
+
+from biped_runtime import Policy
 from mjx_biped.settings.base import merge, nest
 from mjx_biped.settings.config import resolve
 
@@ -45,3 +49,11 @@ def assert_refused(result, *words):
     assert len(result.stderr.splitlines()) == 1, result.stderr
     for word in words:
         assert word in result.stderr
+
+
+def weights(folder):
+    return jax.tree.leaves(Policy.load(folder / "policy.npz").network)
+
+
+def summary(folder):
+    return json.loads((folder / "summary.json").read_text())

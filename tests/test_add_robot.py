@@ -142,7 +142,7 @@ def test_it_stands_on_level_soles_and_its_mirror_is_true(name):
 def test_the_clock_lifts_a_foot_and_strides_as_commanded(name):
     design, (robot, model, anatomy, _) = DESIGNS[name], imported(name)
     settings = config({"actions.stride_share": 1.0}).model_copy(update={"robot": robot})
-    interface = build_interface(settings, anatomy)
+    interface = build_interface(settings.env, settings.actions, settings.commands, anatomy)
     assert np.linalg.matrix_rank(interface.action_matrix, tol=1e-3) == model.nu
 
     def soles(change):

@@ -8,7 +8,7 @@ from mjx_biped.agents import core, critics, gaussian, mpo
 from mjx_biped.agents.gaussian import Gaussian
 from mjx_biped.agents.observation import Observation
 from mjx_biped.agents.replay import Batch
-from mjx_biped.settings.learning import Agent
+from mjx_biped.settings.learning import AgentSettings
 
 
 def test_projection_matches_the_papers_loop():
@@ -25,19 +25,19 @@ def test_projection_matches_the_papers_loop():
 
 def test_squashed_density_is_scipys_by_a_change_of_variables():
     rng = np.random.default_rng(0)
-    mean, log_spread, x = rng.normal(size=(3, 50, 4)) * [[[1]], [[0.5]], [[1.5]]]
+    mean, log_std, x = rng.normal(size=(3, 50, 4)) * [[[1]], [[0.5]], [[1.5]]]
     step = 1e-6
     slope = (np.tanh(x + step) - np.tanh(x - step)) / (2 * step)
-    expected = (stats.norm.logpdf(x, mean, np.exp(log_spread)) - np.log(slope)).sum(-1)
-    found = Gaussian(jnp.float32(mean), jnp.float32(log_spread)).squashed_log_density(x)
+    expected = (stats.norm.logpdf(x, mean, np.exp(log_std)) - np.log(slope)).sum(-1)
+    found = Gaussian(jnp.float32(mean), jnp.float32(log_std)).squashed_log_density(x)
     assert np.allclose(found, expected, rtol=1e-4, atol=1e-4)
     assert np.isfinite(Gaussian(jnp.zeros(1), jnp.zeros(1)).squashed_log_density(jnp.array([50.0])))
 
 
-def test_divergence_matches_quadrature():
+def test_kl_matches_quadrature():
     p, q = stats.norm(0.3, 0.5), stats.norm(-0.2, 0.8)
     expected = integrate.quad(lambda x: p.pdf(x) * (p.logpdf(x) - q.logpdf(x)), -8, 8)[0]
-    found = Gaussian(0.3, np.log(0.5)).divergence(Gaussian(-0.2, np.log(0.8)))
+    found = Gaussian(0.3, np.log(0.5)).kl(Gaussian(-0.2, np.log(0.8)))
     assert found == pytest.approx(expected, rel=1e-5)
 
 
@@ -59,7 +59,7 @@ def test_the_e_steps_dual_is_least_where_scipy_finds_the_kl_bound_met():
 
 def test_the_m_steps_gradients_match_finite_differences_of_its_lagrangian():
     rng = np.random.default_rng(0)
-    settings = Agent()
+    settings = AgentSettings()
     old_mean, old_log, mean, log = rng.normal(0, 0.3, (4, 5, 2))
     drawn, weights = rng.normal(size=(6, 5, 2)), rng.dirichlet(np.ones(6), 5).T
     on_mean, on_spread = np.array([0.5, 2.0]), np.array([3.0, 0.7])
@@ -77,22 +77,22 @@ def test_the_m_steps_gradients_match_finite_differences_of_its_lagrangian():
         return total, kl_mean, kl_spread
 
     def loss(new, duals):
-        now, batch = core.Now(settings, 2, 0, 1), Batch(*[None] * 5, jnp.ones(5))
-        return mpo.m_step(now, batch, new, Gaussian(old_mean, old_log), drawn, weights, duals)[0]
+        ctx, batch = core.AgentContext(settings, 2, 0, 1), Batch(*[None] * 5, jnp.ones(5))
+        return mpo.m_step(ctx, batch, new, Gaussian(old_mean, old_log), drawn, weights, duals)[0]
 
     policy, duals = jax.grad(loss, (0, 1))(Gaussian(mean, log), mpo.Duals(1.0, on_mean, on_spread))
     flat = np.concatenate([mean.ravel(), log.ravel()])
     expected = optimize.approx_fprime(flat, lambda x: lagrangian(x)[0])
     assert np.allclose(np.concatenate([x.ravel() for x in policy]), expected, atol=1e-4)
     assert np.allclose(duals.mean, settings.epsilon_mean - lagrangian(flat)[1], atol=1e-5)
-    assert np.allclose(duals.spread, settings.epsilon_spread - lagrangian(flat)[2], atol=1e-5)
+    assert np.allclose(duals.std, settings.epsilon_spread - lagrangian(flat)[2], atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["ddpg", "d4pg", "sac", "mpo"])
 def test_finds_the_known_optimum_of_a_small_problem(name):
     """The state is drawn afresh each step, and the best action is half of it, paying 1."""
     gamma, steps, size = 0.5, 1200, 64
-    settings = Agent(
+    settings = AgentSettings(
         actor_layers=(32,),
         critic_layers=(32, 32),
         gamma=gamma,
@@ -104,21 +104,21 @@ def test_finds_the_known_optimum_of_a_small_problem(name):
         learning_rate=5e-3,
         epsilon_spread=1e-3,
     )
-    algorithm, start = core.algorithm(name), core.Now(settings, 1, 0.0, 1.0)
+    algorithm, start = core.algorithm(name), core.AgentContext(settings, 1, 0.0, 1.0)
 
     def seen(x):
         return Observation(x[:, None], x, x)
 
     def iterate(learner, i):
-        now, keys = start._replace(progress=i / steps), jax.random.split(jax.random.PRNGKey(i), 3)
+        ctx, keys = start._replace(progress=i / steps), jax.random.split(jax.random.PRNGKey(i), 3)
         x, next_x = jax.random.uniform(keys[0], (2, size, 1), minval=-1)
-        action = algorithm.act(now, learner, seen(x), jax.random.normal(keys[1], x.shape))
+        action = algorithm.act(ctx, learner, seen(x), jax.random.normal(keys[1], x.shape))
         reward = jnp.maximum(1 - jnp.square(action - x / 2)[:, 0], 0)
         # Rows without weight hold nonsense, which must not be learned.
         weight = jnp.float32(jnp.arange(size) % 4 > 0)
         reward = jnp.where(weight, reward, action[:, 0] > 0)
         batch = Batch(seen(x), action, reward, jnp.full(size, gamma), seen(next_x), weight)
-        return algorithm.update(now, learner, batch, keys[2], True)
+        return algorithm.update(ctx, learner, batch, keys[2], True)
 
     x = jnp.linspace(-0.9, 0.9, 7)[:, None]
     learner = algorithm.init(start, seen(x), jax.random.PRNGKey(0))
@@ -131,17 +131,19 @@ def test_finds_the_known_optimum_of_a_small_problem(name):
         assert "q2" in metrics
     if name == "mpo":
         assert metrics["kl_spread"][-400:].mean() < 3 * settings.epsilon_spread
-        spread = jnp.exp(gaussian.policy(start, learner.actor.params, seen(x)).log_spread)
+        spread = jnp.exp(gaussian.policy(start, learner.actor.params, seen(x)).log_std)
         assert (spread < settings.noise_start).all()
 
 
 def test_twin_critics_bootstrap_from_the_lower():
-    now = core.Now(Agent(critic_layers=(8,), atoms=11, gamma=0.9, tau=1e-9), 1, 0.0, 1.0)
+    ctx = core.AgentContext(
+        AgentSettings(critic_layers=(8,), atoms=11, gamma=0.9, tau=1e-9), 1, 0.0, 1.0
+    )
     x, ones, twin = jnp.ones((4, 1)), jnp.ones(4), critics.Categorical(copies=2)
     seen = Observation(x[:, None], x, x)
-    critic = twin.init(now, seen, jax.random.PRNGKey(0))
+    critic = twin.init(ctx, seen, jax.random.PRNGKey(0))
     for target, atom in zip(critic.target, (8, 3), strict=True):
         target["params"]["Dense_2"]["bias"] = 30 * jax.nn.one_hot(atom, 11)
     batch = Batch(seen, x, ones, 0.9 * ones, seen, ones)
-    _, metrics = jax.lax.scan(lambda c, _: twin.update(now, c, batch, x), critic, length=1500)
+    _, metrics = jax.lax.scan(lambda c, _: twin.update(ctx, c, batch, x), critic, length=1500)
     assert (metrics["q1"][-1], metrics["q2"][-1]) == pytest.approx([1 + 0.9 * 3] * 2, abs=0.05)

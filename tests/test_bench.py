@@ -18,8 +18,8 @@ from experiments.bench.jobs import MARK, OUT_OF_TIME, Jobs, Outcome
 from experiments.bench.peer_env import PeerEnv
 from experiments.bench.peer_settings import NAMES, PLAYGROUND, tuned
 from experiments.bench.referee import RaceOver, Referee
-from mjx_biped.evaluation.verdict import Limit
-from mjx_biped.sim.plant import readings
+from mjx_biped.evaluation.limits import Limit
+from mjx_biped.sim.simulation import readings
 
 
 def bench(*words):
@@ -36,9 +36,9 @@ def refereed(short_from_s, full_from_s, budget_s):
         return {"score": trained_s - from_s}
 
     judge = SimpleNamespace(
-        LIMITS=(Limit("score", "Score", "{:.0f}", True, 0), Limit("not_in_short_form", "", "")),
+        limits=(Limit("score", "Score", "{:.0f}", to_pass=0), Limit("not_in_short_form", "", "")),
         validate=lambda policy: (0, judged(policy, short_from_s)),
-        judge=lambda policy: {
+        test=lambda policy: {
             "measures": judged(policy, full_from_s),
             "passed": policy >= full_from_s,
         },
@@ -162,7 +162,7 @@ def test_the_judged_policy_is_the_peers_own_actor(name):
     networks = peers._networks(name, tuned(name, "flat", False).but(noise=None), env)
     actor = networks.policy_network.init(jax.random.PRNGKey(1))
     mean, std = np.float32(rng.uniform(0.5, 1, (2, env.observation_size)))
-    mean[: env.actor_size] *= env._relevance  # Brax has only ever seen zeros there
+    mean[: env.actor_size] *= env._observation_mask  # Brax has only ever seen zeros there
     statistics = SimpleNamespace(mean=mean, std=std)
     outputs = networks.policy_network.apply(statistics, actor, start.obs)
     action = networks.parametric_action_distribution.mode(outputs)

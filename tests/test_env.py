@@ -7,26 +7,29 @@ from helpers import config
 from biped_runtime import interface as io
 from mjx_biped.agents.observation import reflect
 from mjx_biped.settings.task import Randomization
-from mjx_biped.sim.draws import TRAIT_SIGNS
+from mjx_biped.sim.randomization import PRIVILEGED_SIGNS
 from mjx_biped.tasks import observations
-from mjx_biped.tasks.env import Env
+from mjx_biped.tasks.env import Env, EnvSpec
 
 ROBOTS, LIMIT = 8, 6
 STILL = jnp.zeros((ROBOTS, 12))
 key = jax.random.PRNGKey
 
 
+def keys(seed):
+    return jax.random.split(key(seed))
+
+
 class Rig:
     def __init__(self, *layers):
         settings = config({"env.episode_steps": LIMIT}, *layers)
-        self.env = Env(settings, ROBOTS, "cpu")
-        self.world = jax.tree.map(np.asarray, self.env.world(settings))
-        self.world = jax.device_put(self.world)
-        self.start = jax.jit(self.env.reset)(self.world, key(0))
+        self.env = Env(EnvSpec.of(settings), ROBOTS, "cpu")
+        self.params = self.env.params(settings)
+        self.start = jax.jit(self.env.reset)(self.params, key(0))
         self.compiled = jax.jit(self.env.step)
 
     def step(self, state, seed, action=STILL):
-        return self.compiled(self.world, state, action, key(seed))
+        return self.compiled(self.params, state, action, keys(seed))
 
 
 @pytest.fixture(scope="module")
@@ -38,14 +41,14 @@ def test_a_time_limit_keeps_its_last_observation_and_is_no_fall(rig):
     state = rig.start
     for i in range(LIMIT):
         state, result = rig.step(state, i)
-        assert result.valid.all()
-        assert not result.fell.any()
-    assert state.ended.all()
+        assert result.mask.all()
+        assert not result.terminated.any()
+    assert state.done.all()
     assert (state.age == LIMIT).all()
     assert np.array_equal(state.memory.history[:, -1, :3], state.body.imu.gyro)
     assert np.abs(state.body.qvel).max() > 0
     state, result = rig.step(state, 99)
-    assert not result.valid.any()
+    assert not result.mask.any()
     assert not state.age.any()
     assert (state.memory.history == state.memory.history[:, :1]).all()
 
@@ -53,8 +56,8 @@ def test_a_time_limit_keeps_its_last_observation_and_is_no_fall(rig):
 def test_a_fall_ends_the_episode(rig):
     low = rig.start.body.qpos.at[0, 2:7].set(jnp.array([0.15, 0.7071, 0, 0.7071, 0]))
     state, result = rig.step(rig.start._replace(body=rig.start.body._replace(qpos=low)), 0)
-    assert result.fell.tolist() == state.ended.tolist() == [True] + [False] * 7
-    assert result.valid.all()
+    assert result.terminated.tolist() == state.done.tolist() == [True] + [False] * 7
+    assert result.mask.all()
 
 
 def test_every_reset_draws_another_robot_without_compiling(rig):
@@ -67,8 +70,8 @@ def test_every_reset_draws_another_robot_without_compiling(rig):
     assert min(draws, angles) >= 31
     assert commands >= 12  # of 32: many are zero, or at an end of the range
     assert rig.compiled._cache_size() == 1
-    pool = rig.env.plant.draw(Randomization(), 4, 0)
-    varied = [*pool.model.values(), *pool.servos._replace(pulse_step=None), *pool.imu[:3]]
+    samples = rig.env.simulation.sample(Randomization(), 4, 0)
+    varied = [*samples.model.values(), *samples.servos._replace(pulse_step=None), *samples.imu[:3]]
     assert all(x is None or np.ptp(x, axis=0).any() for x in varied)
 
 
@@ -76,15 +79,15 @@ def test_every_reset_draws_another_robot_without_compiling(rig):
 def test_a_robot_that_blows_up_is_reset_and_kept_out(rig, poison):
     qvel = rig.start.body.qvel.at[3, 8].set(poison)
     state, result = rig.step(rig.start._replace(body=rig.start.body._replace(qvel=qvel)), 0)
-    assert np.flatnonzero(result.broken).tolist() == np.flatnonzero(~result.valid).tolist() == [3]
+    assert np.flatnonzero(result.broken).tolist() == np.flatnonzero(~result.mask).tolist() == [3]
     assert state.age[3] == 0
     assert all(np.isfinite(x).all() for x in jax.tree.leaves((state, result)))
-    assert rig.step(state, 1)[1].valid.all()
+    assert rig.step(state, 1)[1].mask.all()
 
 
 def test_robots_get_pushed(rig):
-    pushes = rig.world.pushes.model_copy(update={"push_hz": jnp.array(np.float32(50))})
-    pushed, _ = rig.compiled(rig.world._replace(pushes=pushes), rig.start, STILL, key(0))
+    pushes = rig.params.pushes.model_copy(update={"push_hz": jnp.array(np.float32(50))})
+    pushed, _ = rig.compiled(rig.params._replace(pushes=pushes), rig.start, STILL, keys(0))
     calm, _ = rig.step(rig.start, 0)
     assert 0.1 < np.abs(pushed.body.qvel - calm.body.qvel)[:, :2].max() < 0.5
 
@@ -108,7 +111,7 @@ def test_the_mirror_maps_match_a_mirrored_simulation(task):
     for i in range(12):
         action = jnp.repeat(0.3 * jax.random.normal(key(i), (4, 12)), 2, axis=0)
         state, result = rig.step(state, i, action.at[1::2].set(reflect(action[::2], joints)))
-    privileged = env.privileged(rig.world, state)
+    privileged = env.privileged(rig.params, state)
     for x, mirror in (
         (state.memory.history, observations.frame_mirror(env.anatomy, env.interface)),
         (state.context, observations.context_mirror(env.anatomy, env.interface)),
@@ -117,7 +120,7 @@ def test_the_mirror_maps_match_a_mirrored_simulation(task):
         assert np.allclose(reflect(x[::2], mirror), x[1::2], atol=5e-3)
         assert not np.allclose(x[::2], x[1::2], atol=5e-2)
     assert np.allclose(result.reward[::2], result.reward[1::2], atol=1e-3)
-    assert rig.world.pool.traits.shape[1] == len(TRAIT_SIGNS)
+    assert rig.params.samples.privileged_params.shape[1] == len(PRIVILEGED_SIGNS)
 
 
 def test_the_walking_actor_gets_only_what_the_robot_can_sense(rig):

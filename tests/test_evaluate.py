@@ -6,17 +6,17 @@ from helpers import ROOT, SHIPPED, assert_refused, run
 
 from biped_runtime import Policy
 from mjx_biped.evaluation import gait_figures, margins, thesis_score, walking_test
+from mjx_biped.evaluation.limits import verdict
 from mjx_biped.evaluation.policies import open_policy
 from mjx_biped.evaluation.simulator import Frame
-from mjx_biped.evaluation.verdict import verdict
-from mjx_biped.evaluation.walking_test import COMMANDS, Trial
+from mjx_biped.evaluation.walking_test import COMMANDS, Rollout
 
 
 def frames(**known):
     return Frame(**dict.fromkeys(Frame._fields) | known)
 
 
-def test_the_shipped_policy_meets_the_shipped_row():
+def test_the_shipped_policy_is_excellent():
     result = run("evaluate", SHIPPED, "--episodes", 30, "--json")
     assert result.returncode == 0
     found = json.loads(result.stdout)
@@ -36,10 +36,11 @@ def test_a_robot_too_weak_fails_and_the_table_says_why(tmp_path):
     result = run("evaluate", SHIPPED, "--episodes", 1, "--robot", tmp_path / "weak.toml")
     assert result.returncode == 1
     assert "FAILED on upright" in result.stdout
+    assert "Upright: episodes without a fall" in result.stdout
 
 
 def test_the_shipped_flat_policy_beats_the_thesiss_best_and_walks_on_other_feet():
-    found = thesis_score.judge(Policy.load(ROOT / "experiments/policies/flat.npz"))["measures"]
+    found = thesis_score.JUDGE.test(Policy.load(ROOT / "experiments/policies/flat.npz"))["measures"]
     assert found["score"] > 567
     assert found["speed_m_s"] > 0.31
     assert found["upright"] == found["upright_boxes"] == 1
@@ -58,7 +59,9 @@ def test_measures_follow_their_definitions():
     fallen[50:, [8, 14, 15]] = True
     clearance = np.linspace(0, 1, 100)[:, None, None] * commands.any(1)[:, None] * [0.03, 0.01]
     recording = frames(velocity=velocity, fallen=fallen, clearance=clearance)
-    measures = walking_test.measure(Trial(recording, commands, np.arange(21) >= 14))
+    measures = walking_test.measure(
+        Rollout(None, recording, 0, commands, np.arange(21) >= 14).episodes()
+    )
     assert measures == pytest.approx(
         {
             "upright": 13 / 14,
@@ -100,13 +103,6 @@ def test_an_actor_in_the_thesiss_format_computes_its_formula(tmp_path):
     names = "torso_position torso_quaternion joint_positions torso_velocity gyro joint_velocities"
     readings = dict(zip(names.split(), np.split(x, [3, 7, 19, 22, 25]), strict=True))
     assert np.allclose(open_policy(tmp_path / "actor.npz").step(readings), expected, atol=1e-5)
-
-
-def test_export_keeps_the_file_that_it_replaces(tmp_path):
-    (tmp_path / "policy.npz").write_bytes(b"older")
-    assert run("export", SHIPPED, "--out", tmp_path / "policy.npz").returncode == 0
-    assert Policy.load(tmp_path / "policy.npz").passed
-    assert (tmp_path / "policy.previous.npz").read_bytes() == b"older"
 
 
 def test_what_is_no_policy_is_one_line(tmp_path):

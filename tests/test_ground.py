@@ -4,43 +4,43 @@ import mujoco
 import numpy as np
 import pytest
 from helpers import SHIPPED, config
-from test_sim import plant_for
+from test_sim import simulation_for
 
 from biped_runtime import Policy
 from mjx_biped.evaluation import rough_test, walking_test
-from mjx_biped.sim import footing, land
+from mjx_biped.sim import terrain, terrain_contact
 from mjx_biped.sim.contacts import Contacts
-from mjx_biped.sim.land import Land, Plot
 from mjx_biped.sim.model import build_model
-from mjx_biped.tasks.env import Env
+from mjx_biped.sim.terrain import Terrain, Tile
+from mjx_biped.tasks.env import Env, EnvSpec
 
-PLOTS = Plot("bumps", 0.008), Plot("slopes", 5), Plot("steps", 0.01)
-LAND = Land(PLOTS, 3)
+TILES = Tile("bumps", 0.008), Tile("slopes", 5), Tile("steps", 0.01)
+TERRAIN = Terrain(TILES, 3)
 
 
 def test_each_plot_is_what_it_says_and_a_seed_makes_other_ground():
-    bumps, slopes, steps = np.split(land.heights(LAND), 3)
+    bumps, slopes, steps = np.split(terrain.heights(TERRAIN), 3)
     assert np.ptp(bumps) == pytest.approx(0.008, rel=0.01)
-    angles = np.degrees(np.arctan(np.hypot(*np.gradient(slopes, LAND.cell_m))))
+    angles = np.degrees(np.arctan(np.hypot(*np.gradient(slopes, TERRAIN.cell_m))))
     assert np.percentile(angles, [15, 99]) == pytest.approx([5, 5], abs=0.05)
     assert set(np.diff(steps.astype(float)).round(5).ravel()) == {-0.01, 0, 0.01}
     for one, other in zip(
-        (bumps, slopes, steps), np.split(land.heights(Land(PLOTS, 4)), 3), strict=True
+        (bumps, slopes, steps), np.split(terrain.heights(Terrain(TILES, 4)), 3), strict=True
     ):
         assert (one != other).mean() > 0.2
     assert (
-        rough_test.rig(PLOTS, 0, 1).contacts.land.seed
-        != land.curriculum(config({"task": "rough"}).terrain, 1).seed
+        rough_test.physics(TILES, 0, 1).contacts.terrain.seed
+        != terrain.curriculum(config({"task": "rough"}).terrain, 1).seed
     )
 
 
 def test_each_spheres_plane_lies_in_the_height_field_that_mujoco_builds():
-    model = build_model(config().robot, 0.002, Contacts("boxes", land=LAND))
+    model = build_model(config().robot, 0.002, Contacts("boxes", terrain=TERRAIN))
     data, rng = mujoco.MjData(model), np.random.default_rng(0)
     for _ in range(12):
         origin, corners = rng.uniform([1, 1, 0], [7, 23, 0.1]), rng.uniform(-0.9, 0.9, (2, 4, 3))
         found = [
-            footing.find(LAND, land.heights(LAND), origin, np.zeros(3), corners, x)
+            terrain_contact.find(TERRAIN, terrain.heights(TERRAIN), origin, np.zeros(3), corners, x)
             for x in (None, corners)
         ]
         data.mocap_pos = found[0].poses[0, :3]
@@ -57,10 +57,10 @@ def test_each_spheres_plane_lies_in_the_height_field_that_mujoco_builds():
 
 
 def test_robots_settle_alike_on_planes_in_both_engines_and_on_the_height_field():
-    sloping = Land((Plot("slopes", 2),), 3)
+    sloping = Terrain((Tile("slopes", 2),), 3)
     rotations = []
     for backend, soles in (("cpu", "spheres"), ("mjx", "spheres"), ("cpu", "boxes")):
-        *_, bodies, step = plant_for(backend, 8, Contacts(soles, land=sloping))
+        *_, bodies, step = simulation_for(backend, 8, Contacts(soles, terrain=sloping))
         for _ in range(20):
             bodies = step(bodies, bodies.targets)
         rotations.append(np.asarray(bodies.sole_rotation[:, :, 2]))
@@ -72,25 +72,25 @@ def test_robots_settle_alike_on_planes_in_both_engines_and_on_the_height_field()
 
 def test_the_curriculum_follows_each_robots_last_episode():
     settings = config({"task": "rough", "terrain.levels": 2})
-    env = Env(settings, 8, "cpu")
-    world, key = env.world(settings), jax.random.PRNGKey(0)
-    state = jax.jit(env.reset)(world, key)
+    env = Env(EnvSpec.of(settings), 8, "cpu")
+    params, key = env.params(settings), jax.random.PRNGKey(0)
+    state = jax.jit(env.reset)(params, key)
     assert not state.level.any()
     state = state._replace(
         level=jnp.array([0, 1, 1, 1, 0, 1, 2, 2]),
-        ended=jnp.array([1, 1, 1, 1, 1, 0, 1, 1], bool),
+        done=jnp.array([1, 1, 1, 1, 1, 0, 1, 1], bool),
         gait=state.gait._replace(fell=jnp.array([0, 0, 1, 0, 1, 0, 0, 1], bool)),
         strayed_m=jnp.array([0.1, 0.1, 0, 2, 0, 0, 0, 0]),
         age=state.age + 500,
     )
-    state, result = jax.jit(env.step)(world, state, jnp.zeros((8, 12)), key)
+    state, result = jax.jit(env.step)(params, state, jnp.zeros((8, 12)), jax.random.split(key))
     levels = np.delete(state.level, 6).tolist()
     assert (levels, state.level[6] <= 2) == ([1, 2, 0, 1, 0, 1, 1], True)
-    plots = state.body.footing.origin[:, 1] // (land.CELLS * land.CELL_M)
-    assert np.array_equal((plots // 3)[~result.valid], state.level[~result.valid])
+    tiles = state.body.footing.origin[:, 1] // (terrain.CELLS * terrain.CELL_M)
+    assert np.array_equal((tiles // 3)[~result.mask], state.level[~result.mask])
 
 
-def test_the_judge_puts_each_round_of_commands_on_its_own_plot():
-    rig = rough_test.rig((Plot("bumps", 0), Plot("slopes", 30)), 0, 1)
-    trial = walking_test.run(Policy.load(SHIPPED), 2, 0, rig=rig)
+def test_the_judge_puts_each_round_of_commands_on_its_own_tile():
+    physics = rough_test.physics((Tile("bumps", 0), Tile("slopes", 30)), 0, 1)
+    trial = walking_test.run(Policy.load(SHIPPED), 2, 0, physics=physics)
     assert trial.upright.reshape(2, -1).sum(1).tolist() == [7, 0]

@@ -7,7 +7,7 @@ import pytest
 from helpers import config
 
 from mjx_biped.agents.networks import Cnn, Lstm
-from mjx_biped.training.loop import Loop
+from mjx_biped.training.loop import loop_for
 
 
 def applied(module, history):
@@ -48,9 +48,9 @@ def test_the_lstm_is_flaxs():
 def test_a_long_history_takes_no_more_replay(algo):
     def replay_shapes(network, history):
         settings = config({"algo": algo, "network": network, "env.history": history})
-        loop = Loop(settings)
-        carry, replay = loop.init.eval_shape(loop.knobs(settings), 0)
-        assert ("encoder" in carry.learner.actor.params["params"]) == (network != "mlp")
-        return replay
+        loop = loop_for(settings)
+        state = loop.init.eval_shape(loop.hyperparameters(settings), 0)
+        assert ("encoder" in state.learner.actor.params["params"]) == (network != "mlp")
+        return state.row
 
     assert replay_shapes("lstm" if "d" in algo else "cnn", 100) == replay_shapes("mlp", 1)

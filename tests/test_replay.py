@@ -4,7 +4,7 @@ import pytest
 
 from mjx_biped.agents import observation, replay
 from mjx_biped.agents.observation import Observation
-from mjx_biped.agents.replay import Row
+from mjx_biped.agents.replay import Timestep
 
 ROBOTS, SLOTS, GAMMA = 3, 23, 0.9
 
@@ -17,12 +17,12 @@ def play(rng, length):
         ending = (
             None if last else rng.choice([None, "fall", "limit", "nan"], p=[0.7, 0.1, 0.1, 0.1])
         )
-        valid = not last and ending != "nan"
+        mask = not last and ending != "nan"
         rows.append(
-            {"frames": frames, "reward": rng.normal(), "fell": ending == "fall", "valid": valid}
+            {"frames": frames, "reward": rng.normal(), "terminated": ending == "fall", "mask": mask}
         )
         last = ending in ("fall", "limit")
-        frames = frames if valid else []
+        frames = frames if mask else []
     return rows
 
 
@@ -32,13 +32,13 @@ def fill(seed, length):
     memory = None
     for t, now in enumerate(zip(*robots, strict=True)):
         where = np.float32([[t, robot] for robot in range(ROBOTS)])
-        row = Row(
+        row = Timestep(
             np.float32([x["frames"][-1] for x in now]),
             where,
             where,
             np.int32([len(x["frames"]) - 1 for x in now]),
             where,
-            *(np.array([x[name] for x in now]) for name in ("reward", "fell", "valid")),
+            *(np.array([x[name] for x in now]) for name in ("reward", "terminated", "mask")),
         )
         row = row._replace(reward=np.float32(row.reward))
         memory = jax.jit(replay.add)(memory or replay.empty(row, SLOTS), row)
@@ -48,10 +48,10 @@ def fill(seed, length):
 def naive(rows, t, n_step):
     reward, discount = 0.0, 1.0
     for _ in range(n_step):
-        if not rows[t]["valid"]:
+        if not rows[t]["mask"]:
             break
         reward += discount * rows[t]["reward"]
-        discount *= 0 if rows[t]["fell"] else GAMMA
+        discount *= 0 if rows[t]["terminated"] else GAMMA
         t += 1
     return reward, discount, t
 
@@ -73,7 +73,7 @@ def test_matches_a_naive_reference_across_episode_ends_and_the_write_pointer(
     assert {0.0} < set(batch.discount)
     for i, (t, robot) in enumerate(np.int32(batch.action)):
         rows = robots[robot]
-        assert batch.weight[i] == rows[t]["valid"]
+        assert batch.weight[i] == rows[t]["mask"]
         reward, discount, end = naive(rows, t, n_step)
         assert (batch.reward[i], batch.discount[i]) == pytest.approx((reward, discount), abs=1e-5)
         assert batch.next_observation.context[i].tolist() == [end, robot]
@@ -101,10 +101,10 @@ def test_half_of_a_batch_is_mirrored():
 def test_running_moments_are_those_of_all_observations_and_their_mirror_images():
     data = np.random.default_rng(0).normal([1, 5, 2], [1, 2, 3], (20, 8, 3)).astype(np.float32)
     mirror = np.array([1, 0, 2]), np.array([1.0, 1.0, -1.0])
-    moments = observation.no_moments(Observation(data[0], data[0], data[0]))
+    statistics = observation.no_statistics(Observation(data[0], data[0], data[0]))
     for x in data:
         seen, mirrors = Observation(x[:, None], x, x), Observation(mirror, mirror, mirror)
-        moments = observation.add_to_moments(moments, seen, mirrors)
+        statistics = observation.update_statistics(statistics, seen, mirrors)
     both = np.concatenate([data, data[..., [1, 0, 2]] * [1, 1, -1]]).reshape(-1, 3)
-    assert np.allclose(moments.mean.history, both.mean(0), atol=1e-4)
-    assert np.allclose(moments.variance.privileged, both.var(0), rtol=1e-4)
+    assert np.allclose(statistics.mean.history, both.mean(0), atol=1e-4)
+    assert np.allclose(statistics.variance.privileged, both.var(0), rtol=1e-4)

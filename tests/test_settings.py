@@ -7,8 +7,6 @@ from mjx_biped import train
 from mjx_biped.errors import UserError
 from mjx_biped.settings.config import Config, read_layer, resolve
 from mjx_biped.settings.robot import load_robot
-from mjx_biped.training import hardware
-from mjx_biped.training.hardware import GIB, Device
 
 
 def parse(*flags):
@@ -73,7 +71,7 @@ def test_bad_flags_are_named(flags, message):
         ("gamma = 0.9", "did you mean 'agent.gamma'"),
         ("seed = true", "should be a number"),
         ("seed = 1,5", "line 1"),
-        ("version = 2", "update mjx-biped"),
+        ("version = 3", "update mjx-biped"),
     ],
 )
 def test_bad_files_are_named(text, message, tmp_path):
@@ -88,25 +86,23 @@ def test_a_robot_file_copied_elsewhere_and_saved_on_windows_is_the_same_robot(tm
     assert load_robot(tmp_path / "mine.toml") == load_robot("rds3225")
 
 
-@pytest.mark.parametrize(
-    ("device", "backend"),
-    [
-        (Device("laptop", False, 4 * GIB), "cpu"),
-        (Device("4 GB card", True, 3 * GIB), "mjx"),
-        (Device("80 GB card", True, 60 * GIB), "mjx"),
-    ],
-)
-def test_defaults_follow_the_hardware(device, backend):
-    config = hardware.fit(resolve(), device)
-    assert config.backend == backend
-    assert (config.loop.num_envs >= 1024) == device.accelerated
-    hardware.check_replay_fits(config.loop.replay_size, 600, device)
-    assert hardware.fit(resolve({"loop": {"num_envs": 7}}), device).loop.num_envs == 7
+def test_a_version_does_not_make_a_short_file_complete(tmp_path):
+    text = 'version = 1\ntask = "walk"\nalgo = "d4pg"\nrobot = "rds3225"\n'
+    (tmp_path / "mine.toml").write_text(text + "[reward.foot_height]\nweight = 0.8")
+    assert parse("--config", tmp_path / "mine.toml") == parse("--reward.foot_height.weight", 0.8)
+
+
+def test_a_servo_rated_at_one_voltage_serves_at_another():
+    servo = {"volts": [6.0], "stall_torque_nm": [2.0], "no_load_speed_rad_s": [5.0]}
+    layer = {"robot": {"supply_v": 4.8, "servo_types": {"rds3225": servo}}}
+    assert resolve(layer).robot.supply_v == 4.8
 
 
 def test_a_mistake_is_one_line_and_leaves_no_folder(tmp_path):
     assert_refused(run("train", "--learning-rte", 1, cwd=tmp_path), "--learning-rate")
     assert_refused(run("train", "--replay-size", "1e11", cwd=tmp_path), "GB", "--replay-size")
+    helper = run("train", "--reward.command_units.weight", 1, cwd=tmp_path)
+    assert_refused(helper, "unknown reward term")
     assert not list(tmp_path.iterdir())
 
 

@@ -10,13 +10,13 @@ from helpers import SHIPPED, config
 from biped_runtime import Policy
 from mjx_biped.errors import UserError
 from mjx_biped.evaluation import walking_test
-from mjx_biped.evaluation.simulator import Rig, Simulator
+from mjx_biped.evaluation.simulator import PhysicsSetup, Simulator
 from mjx_biped.settings.task import Randomization
 from mjx_biped.sim import servo
 from mjx_biped.sim.contacts import Contacts
 from mjx_biped.sim.model import build_model
-from mjx_biped.sim.physics import Inputs, Motion
-from mjx_biped.sim.plant import Plant, Setup, readings
+from mjx_biped.sim.physics import Motion, PhysicsInput
+from mjx_biped.sim.simulation import BatchedSimulation, SimulationSpec, readings
 
 
 def model_of(**robot):
@@ -80,7 +80,7 @@ def test_a_servo_follows_its_torque_speed_line(load_nm):
 
 def drive(targets, angle=0.0, **figures):
     """A joint's setpoint in each 10 ms physics step."""
-    servos = servo.Servos(**dict.fromkeys(servo.Servos._fields, 0.0) | figures)
+    servos = servo.ServoParams(**dict.fromkeys(servo.ServoParams._fields, 0.0) | figures)
     pipeline, setpoints = jnp.zeros((servo.pipeline_length(0.045, 0.02), 1)), []
     for target in targets:
         pipeline = servo.send(servos, pipeline, jnp.array([target]))
@@ -98,35 +98,37 @@ def test_the_servos_electronics_and_play():
     assert drive([1], zero_offset=0.02) == [1.02, 1.02]
 
 
-def plant_for(backend, robots=8, contacts=Contacts(), layer=()):
+def simulation_for(backend, robots=8, contacts=Contacts(), layer=()):
     settings = config(dict(layer))
-    setup = Setup(
+    setup = SimulationSpec(
         robots, 50, 2, 0.045, backend, contacts, solver_iterations=settings.env.solver_iterations
     )
-    plant = Plant(settings.robot, setup)
-    pool = plant.draw(settings.randomization, robots, 5)
-    loaded = plant.load(pool)
-    bodies = jax.vmap(plant.stand, (None, 0, 0))(
+    simulation = BatchedSimulation(settings.robot, setup)
+    samples = simulation.sample(settings.randomization, robots, 5)
+    loaded = jax.device_put(simulation.pack(samples))
+    bodies = jax.vmap(simulation.stand, (None, 0, 0))(
         loaded, jnp.arange(robots), jnp.zeros((robots, 12))
     )
 
     def step(bodies, targets):
-        pending = plant.start(loaded, bodies, targets, jnp.zeros((robots, 2)))
-        return plant.finish(loaded, *pending, jax.random.PRNGKey(0))[0]
+        return simulation.step(loaded, bodies, targets, jax.random.PRNGKey(0))[0]
 
-    return plant, pool, bodies, jax.jit(step)
+    return simulation, samples, bodies, jax.jit(step)
 
 
 def test_the_batch_matches_a_plain_mujoco_loop_on_each_drawn_model():
-    plant, pool, bodies, _ = plant_for("cpu", 3)
+    simulation, samples, bodies, _ = simulation_for("cpu", 3)
     setpoints = np.float32(np.random.default_rng(0).normal(0, 0.2, (3, 2, 12)))
     draws, motion = jnp.array([2, 0, 2]), Motion(bodies.qpos, bodies.qvel, bodies.warmstart)
-    inputs = Inputs(setpoints, np.float32(np.diag([1, 2, 3])), np.zeros((3, 0, 7), np.float32))
-    outcome = plant.physics.finish(*plant.physics.start({}, draws, motion, inputs))
+    models = simulation.pack(samples).model[draws]
+    inputs = PhysicsInput(
+        models, motion, setpoints, np.float32(np.diag([1, 2, 3])), np.zeros((3, 0, 7), np.float32)
+    )
+    outcome = simulation.physics.step(inputs)
     for robot, draw in enumerate(draws):
-        model = copy.copy(plant.model)
+        model = copy.copy(simulation.model)
         data = mujoco.MjData(model)
-        for name, rows in pool.model.items():
+        for name, rows in samples.model.items():
             getattr(model, name)[:] = rows[draw]
         mujoco.mj_setConst(model, data)
         data.qpos = bodies.qpos[robot]
@@ -137,8 +139,8 @@ def test_the_batch_matches_a_plain_mujoco_loop_on_each_drawn_model():
 
 
 def test_mjx_agrees_with_c_mujoco_along_a_walk():
-    *_, bodies, c_step = plant_for("cpu")
-    *_, free, mjx_step = plant_for("mjx")
+    *_, bodies, c_step = simulation_for("cpu")
+    *_, free, mjx_step = simulation_for("mjx")
     policy, errors = Policy.load(SHIPPED), []
     command = np.resize(walking_test.COMMANDS, (8, 3))
     for i in range(100):
@@ -157,7 +159,7 @@ def test_mjx_agrees_with_c_mujoco_along_a_walk():
 
 
 def test_mjx_sets_full_precision_for_every_product():
-    *_, bodies, step = plant_for("mjx")
+    *_, bodies, step = simulation_for("mjx")
     products = [
         x for x in step.lower(bodies, bodies.targets).as_text().split("\n") if "dot_gen" in x
     ]
@@ -169,9 +171,9 @@ def test_the_imu_matches_mujocos_own_sensors():
     robot = config({"task": "flat"}).robot  # its servos have no play
     sensors = '<sensor><gyro site="imu"/><accelerometer site="imu"/></sensor></mujoco>'
     sensed = robot.model_copy(update={"mjcf": robot.mjcf.replace("</mujoco>", sensors)})
-    simulator = Simulator(sensed, 1000, 1, Rig(0.001))
+    simulator = Simulator(sensed, 1000, 1, PhysicsSetup(0.001))
     simulator.reset(Randomization.none(), 0)
-    model, errors, sizes = simulator.plant.model, [], []
+    model, errors, sizes = simulator.simulation.model, [], []
     data = mujoco.MjData(model)
     for t in np.arange(400) / 1000:
         targets = simulator.anatomy.home_pose + 0.1 * np.sin(15 * t + np.arange(12))
@@ -189,8 +191,10 @@ def test_the_imu_matches_mujocos_own_sensors():
 
 
 def test_one_foot_cannot_pass_through_the_other():
-    simulator = Simulator(config().robot, 50, 1, Rig(0.01, Contacts()))
-    simulator.plant.physics._batch.expand("opt.gravity")[:] = 0
+    robot = config().robot
+    weightless = robot.mjcf.replace("</mujoco>", '<option gravity="0 0 0"/></mujoco>')
+    robot = robot.model_copy(update={"mjcf": weightless})
+    simulator = Simulator(robot, 50, 1, PhysicsSetup(0.01, Contacts()))
     simulator.reset(Randomization.none(), 0)
     inwards = np.array([0, -0.4, 0, 0, 0, 0.4, 0, 0.4, 0, 0, 0, -0.4])
     gaps = [simulator.step(simulator.anatomy.home_pose + inwards).feet_gap[0] for _ in range(50)]

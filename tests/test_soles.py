@@ -4,12 +4,12 @@ import jax.numpy as jnp
 import mujoco
 import numpy as np
 import pytest
-from test_sim import plant_for
+from test_sim import simulation_for
 
 from mjx_biped.sim import soles
 from mjx_biped.sim.contacts import Contacts
-from mjx_biped.sim.physics import Inputs, Motion
-from mjx_biped.sim.plant import readings
+from mjx_biped.sim.physics import Motion, PhysicsInput
+from mjx_biped.sim.simulation import readings
 
 
 def reference(model, data, site):
@@ -28,12 +28,12 @@ def reference(model, data, site):
 
 @pytest.mark.parametrize(("backend", "shape"), [("cpu", "boxes"), ("mjx", "spheres")])
 def test_forces_and_zmp_are_c_mujocos(backend, shape):
-    plant, pool, bodies, step = plant_for(
+    simulation, samples, bodies, step = simulation_for(
         backend, 4, Contacts(shape, sensed=True), {"env.solver_iterations": 30}
     )
     for _ in range(40):
         bodies = step(bodies, bodies.targets)
-    weights = 9.81 * pool.model["body_mass"].sum(1)
+    weights = 9.81 * samples.model["body_mass"].sum(1)
     standing = readings(bodies)
     assert np.allclose(standing["foot_forces"][:, 2::3].sum(1), weights, rtol=0.05)
     assert standing["foot_contacts"].all()
@@ -42,18 +42,18 @@ def test_forces_and_zmp_are_c_mujocos(backend, shape):
     qvel = bodies.qvel + np.random.default_rng(0).normal(0, 0.03, bodies.qvel.shape)
     motion = Motion(bodies.qpos.at[3, 2].add(0.1), qvel, bodies.warmstart)
     setpoints = jnp.stack([bodies.targets] * 2, 1)
-    inputs = Inputs(setpoints, jnp.zeros((4, 3)), jnp.zeros((4, 0, 7)))
-    engine = plant.physics
-    outcome = engine.finish(*engine.start(plant.load(pool).model, bodies.draw, motion, inputs))
+    models = simulation.pack(samples).model
+    inputs = PhysicsInput(models, motion, setpoints, jnp.zeros((4, 3)), jnp.zeros((4, 0, 7)))
+    outcome = simulation.physics.step(inputs)
     for robot in range(4):
-        model = copy.copy(plant.model)
-        for name, rows in pool.model.items():
+        model = copy.copy(simulation.model)
+        for name, rows in samples.model.items():
             getattr(model, name)[:] = rows[robot]
         data = mujoco.MjData(model)
         data.qpos, data.qvel, data.ctrl = motion.qpos[robot], qvel[robot], bodies.targets[robot]
         mujoco.mj_step(model, data, 2)
         force, zmp = zip(
-            *(reference(model, data, x) for x in plant.anatomy.sole_sites), strict=True
+            *(reference(model, data, x) for x in simulation.anatomy.sole_sites), strict=True
         )
         seen = outcome.sensordata, outcome.sole_position, outcome.sole_rotation
         found = soles.loads(*(x[robot] for x in seen), weights[robot])

@@ -10,7 +10,7 @@ import time
 
 import psutil
 import pytest
-from helpers import command
+from helpers import assert_refused, command, run
 from test_sweep_helpers import STEPS, rows, write_sweep
 
 from biped_runtime import Policy
@@ -87,10 +87,27 @@ def test_a_lost_worker_and_a_lost_node_leave_every_trial_exactly_once(nodes, tmp
         assert (about["training"]["seed"], about["training"]["steps"]) == (seed, STEPS)
 
 
+def test_trials_wait_for_a_lost_gpu_and_a_worker_without_one_is_refused(nodes, tmp_path):
+    """The node only claims a GPU."""
+    out = tmp_path / "out"
+    arguments = write_sweep(tmp_path), "--out", out, "--ray", nodes.address
+    claims = nodes.add_node(num_gpus=1, node_ip_address="127.0.0.1", include_log_monitor=False)
+    assert_refused(run("sweep", *arguments), "JAX finds no GPU")
+    nodes.remove_node(claims, allow_graceful=True)
+    process = subprocess.Popen(command("sweep", *arguments), stdout=-1, text=True)
+    try:
+        assert process.stdout.readline().startswith("Trials: 1")
+        assert "Workers: none yet" in process.stdout.readline()
+    finally:
+        process.terminate()
+    assert process.wait() == 130
+    assert not (out / "trials").exists()
+
+
 def test_an_address_without_a_cluster_is_refused():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{unused.getsockname()[1]}"
         for given, words in ((address, "no cluster answers"), ("ray://127.0.0.1", "HOST:PORT")):
-            with pytest.raises(UserError, match=words), cluster.connect(given, {}, None):
+            with pytest.raises(UserError, match=words), cluster.connect(given):
                 pass

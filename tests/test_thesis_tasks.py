@@ -7,8 +7,8 @@ from scipy.spatial.transform import Rotation
 from biped_runtime import interface as io
 from mjx_biped.errors import UserError
 from mjx_biped.evaluation import survival
-from mjx_biped.sim.plant import readings
-from mjx_biped.tasks.env import Env
+from mjx_biped.sim.simulation import readings
+from mjx_biped.tasks.env import Env, EnvSpec
 
 ROBOTS = 256
 
@@ -16,14 +16,17 @@ ROBOTS = 256
 @pytest.fixture(scope="module")
 def made():
     settings = config({"task": "commands"})
-    env = Env(settings, ROBOTS, "cpu")
-    world = env.world(settings)
-    return env, world, jax.jit(env.reset)(world, jax.random.PRNGKey(0))
+    env = Env(EnvSpec.of(settings), ROBOTS, "cpu")
+    params = env.params(settings)
+    return env, params, jax.jit(env.reset)(params, jax.random.PRNGKey(0))
 
 
 def test_draws_noise_and_commands_cover_the_thesiss_ranges(made):
-    env, world, state = made
-    model, drawn = env.plant.model, env.plant.draw(survival.RANDOMIZED.RANGES, 2000, 0).model
+    env, params, state = made
+    model, drawn = (
+        env.simulation.model,
+        env.simulation.sample(survival.RANDOMIZED.ranges, 2000, 0).model,
+    )
     mass = drawn["body_mass"][:, 3] / model.body_mass[3]
     for factors, ends in (
         (mass, (0.5, 1.5)),
@@ -36,15 +39,16 @@ def test_draws_noise_and_commands_cover_the_thesiss_ranges(made):
     assert (speeds.min(), speeds.max()) == pytest.approx((0.15, 0.5))
     assert np.histogram(headings, 8, (-np.pi, np.pi))[0].min() > 15
 
-    body = jax.jit(env.step)(world, state, np.zeros((ROBOTS, 12)), jax.random.PRNGKey(1))[0].body
+    keys = jax.random.split(jax.random.PRNGKey(1))
+    body = jax.jit(env.step)(params, state, np.zeros((ROBOTS, 12)), keys)[0].body
     seen = readings(body)
     assert (seen["torso_quaternion"] - body.qpos[:, 3:7]).std() == pytest.approx(0.01, rel=0.1)
     assert (seen["torso_velocity"] - body.qvel[:, :3]).std() == pytest.approx(0.02, rel=0.1)
 
 
 def test_forces_have_the_set_size_length_and_spacing():
-    dice = np.random.default_rng(0).random((1, 40_000, 4), np.float32)
-    forces = np.asarray(survival._forces(dice, 0.01))[0]
+    uniform = np.random.default_rng(0).random((1, 40_000, 4), np.float32)
+    forces = np.asarray(survival._forces(uniform, 0.01))[0]
     starts = np.flatnonzero((forces[1:] != forces[:-1]).any(1) & forces[1:].any(1))
     assert np.allclose([forces.min(0), -forces.max(0)], -3, atol=0.1)
     assert (np.diff(starts).min(), np.diff(starts).max()) == pytest.approx((10, 300), abs=5)
@@ -53,7 +57,8 @@ def test_forces_have_the_set_size_length_and_spacing():
 
 def test_steering_shows_the_network_every_heading_as_the_same_one(made):
     interface, rng = made[0].interface, np.random.default_rng(0)
-    given = {name: rng.normal(size=io.reading_size(interface, name)) for name in interface.inputs}
+    sizes = zip(interface.inputs, interface.input_sizes, strict=True)
+    given = {name: rng.normal(size=size) for name, size in sizes}
     tilt = Rotation.from_rotvec([0.2, -0.1, 0])
     for yaw in np.linspace(-4, 4, 9):
         turn = Rotation.from_euler("z", yaw)

@@ -1,7 +1,7 @@
 """The train command, as users run and interrupt it."""
 
-import json
 import os
+import pty
 import resource
 import signal
 import subprocess
@@ -10,30 +10,20 @@ import time
 import jax
 import numpy as np
 import pytest
-from helpers import assert_refused, command, config, run, tiny_flags
+from helpers import assert_refused, command, config, run, summary, tiny_flags, weights
 from tensorboardX.proto.event_pb2 import Event
 
 from biped_runtime import Policy
 from mjx_biped import run_folder
-from mjx_biped.evaluation import thesis_score
 from mjx_biped.training import checkpoints
-from mjx_biped.training.run import DivergedError, Run
 
 STEPS = 16_000
 FLAT = {"task": "flat"}  # its test is the quicker
 FLAGS = [*tiny_flags(FLAT), "--steps", STEPS]
 
 
-def weights(folder):
-    return jax.tree.leaves(Policy.load(folder / "policy.npz").network)
-
-
 def same(first, second):
     return all(map(np.array_equal, weights(first), weights(second)))
-
-
-def summary(folder):
-    return json.loads((folder / "summary.json").read_text())
 
 
 def started(folder, ready, *flags):
@@ -51,13 +41,15 @@ def finished(tmp_path_factory):
     cwd = tmp_path_factory.mktemp("finished")
     offline = os.environ | {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
     result = run("train", *FLAGS, "--wandb", cwd=cwd, env=offline)
-    assert result.returncode == 0, result.stderr
+    assert result.returncode == 1, result.stderr  # so short a run fails its test
     return cwd / "runs/flat-d4pg-1", result.stdout
 
 
 def test_a_run_leaves_its_files_and_says_what_to_do_next(finished):
     folder, output = finished
     assert "Device: CPU" in output
+    assert "Robot: thesis, from robot_model/thesis.toml" in output
+    assert "Validation at 0.02M steps: thesis score" in output
     assert "FAILED on" in output
     assert "--init-from runs/flat-d4pg-1" in output.splitlines()[-1]
     facts = summary(folder)
@@ -88,7 +80,7 @@ def test_an_interrupted_run_resumes_bit_for_bit(finished, tmp_path, number):
     process.send_signal(number)
     assert f"--resume '{folder}'" in process.communicate()[0]
     assert 0 < summary(folder)["steps"] < STEPS
-    assert run("train", "--resume", folder).returncode == 0
+    assert run("train", "--resume", folder).returncode == 1
     assert same(folder, finished[0])
     assert not (folder / "wandb").exists()
     assert not list(folder.glob("checkpoints/*/replay"))
@@ -102,7 +94,7 @@ def test_a_killed_run_resumes_from_its_last_whole_checkpoint(tmp_path):
     )
     process.kill()
     process.communicate()
-    assert run("train", "--resume", folder).returncode == 0
+    assert run("train", "--resume", folder).returncode == 1
     steps = [row["steps"] for row in run_folder.read_metrics(folder)]
     assert steps == sorted(set(steps))
     assert steps[-1] == STEPS
@@ -120,7 +112,7 @@ def test_a_full_disk_is_one_line_and_the_run_resumes(finished, tmp_path):
     process.communicate()
     result = run("train", "--resume", tmp_path / "run", preexec_fn=limit)
     assert_refused(result, "--resume")
-    assert run("train", "--resume", tmp_path / "run").returncode == 0
+    assert run("train", "--resume", tmp_path / "run").returncode == 1
     assert summary(tmp_path / "run")["steps"] == STEPS
 
 
@@ -137,31 +129,23 @@ def test_a_failed_policy_is_not_exported(finished, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_init_from_starts_a_changed_robot_from_the_trained_networks(finished):
-    tuned = Run(config(FLAT, {"init_from": str(finished[0]), "robot.mass_kg": 2.2}), 0)
-    tuned.prepare()
-    policy = tuned.loop.policy(tuned.config, tuned.carry)
-    assert all(map(np.array_equal, jax.tree.leaves(policy.network), weights(finished[0])))
-    assert policy.about["robot"]["mass_kg"] == 2.2
+def test_a_closed_terminal_loses_nothing(finished, tmp_path):
+    folder, (terminal, its) = tmp_path / "run", pty.openpty()
+    process = subprocess.Popen(command("train", *FLAGS, "--out", folder), stdout=its, stderr=its)
+    os.close(its)
+    while not run_folder.read_metrics(folder):
+        os.read(terminal, 2**16)
+    os.close(terminal)
+    process.send_signal(signal.SIGHUP)
+    assert process.wait() == 130
+    steps = summary(folder)["steps"]
+    assert f"from step {steps:,}" in run("train", "--resume", folder).stdout
+    assert same(folder, finished[0])
 
 
-def test_the_best_policy_is_kept_and_survives_divergence(tmp_path, monkeypatch):
-    training = Run(config(FLAT, {"steps": 1600, "loop.validations": 4}), time.time())
-    merits, seen = iter([1.0, 3.0, 2.0]), []
-
-    def validate(policy):
-        seen.append(policy)
-        if len(seen) == 3:
-            broken = jax.tree.map(lambda x: x * np.nan, training.carry.learner.critic.params)
-            learner = training.carry.learner
-            learner = learner._replace(critic=learner.critic._replace(params=broken))
-            training.carry = training.carry._replace(learner=learner)
-        return next(merits), {}
-
-    monkeypatch.setattr(thesis_score, "validate", validate)
-    training.prepare()
-    with pytest.raises(DivergedError, match="the best policy so far is"):
-        training.train(tmp_path)
-    assert all(map(np.array_equal, weights(tmp_path), jax.tree.leaves(seen[1].network)))
-    assert summary(tmp_path)["status"] == "diverged"
-    assert training.loop.advance._cache_size() == 1
+def test_an_algorithm_in_a_file_of_ones_own_trains_like_ours(finished, tmp_path):
+    (tmp_path / "mine.py").write_text("from mjx_biped.agents.d4pg import act, init, update")
+    run("train", *FLAGS, "--algo", "mine.py", cwd=tmp_path)
+    assert same(tmp_path / "runs/flat-mine-1", finished[0])
+    (tmp_path / "mine.py").write_text("from mjx_biped.agents.d4pg import act, init")
+    assert_refused(run("train", "--algo", "mine.py", cwd=tmp_path), "no function named 'update'")

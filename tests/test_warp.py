@@ -27,12 +27,12 @@ def python(code, folder=ROOT / "tests"):
 def test_warp_passes_mjxs_agreement_test():
     printed = python(
         "import test_sim\n"
-        "build = test_sim.plant_for\n"
-        "def plant_for(backend):\n"
+        "build = test_sim.simulation_for\n"
+        "def simulation_for(backend):\n"
         "    made = build(backend.replace('mjx', 'warp'))\n"
         "    print(type(made[0].physics).__name__)\n"
         "    return made\n"
-        "test_sim.plant_for = plant_for\n"
+        "test_sim.simulation_for = simulation_for\n"
         "test_sim.test_mjx_agrees_with_c_mujoco_along_a_walk()"
     )
     assert printed.split() == ["CpuPhysics", "WarpPhysics"]
@@ -44,8 +44,8 @@ def test_warp_stands_on_uneven_ground_as_c_mujoco_does():
         "from test_ground import *\n"
         "found = []\n"
         "for backend in ('cpu', 'warp'):\n"
-        "    contacts = Contacts(land=Land((Plot('slopes', 2),), 3))\n"
-        "    *_, bodies, step = plant_for(backend, 4, contacts)\n"
+        "    contacts = Contacts(terrain=Terrain((Tile('slopes', 2),), 3))\n"
+        "    *_, bodies, step = simulation_for(backend, 4, contacts)\n"
         "    for _ in range(20):\n"
         "        bodies = step(bodies, bodies.targets)\n"
         "    found.append(bodies.sole_rotation[:, :, 2])\n"
@@ -66,10 +66,10 @@ def test_a_robot_whose_constraints_do_not_fit_counts_as_broken():
         "from test_sim import *\n"
         "from mjx_biped.sim import warp_physics\n"
         "for warp_physics.ROWS_A_CONTACT in (4, 0):\n"
-        "    plant, pool, bodies, _ = plant_for('warp', 2)\n"
-        "    pool, sunk = plant.load(pool), bodies.qpos.at[:, 2].add(jnp.array([-0.005, 0.1]))\n"
-        "    step = plant.start(pool, bodies._replace(qpos=sunk), bodies.targets, jnp.zeros(2))\n"
-        "    print(plant.finish(pool, *step, jax.random.PRNGKey(0))[1].tolist())"
+        "    sim, samples, bodies, _ = simulation_for('warp', 2)\n"
+        "    sunk = bodies._replace(qpos=bodies.qpos.at[:, 2].add(jnp.array([-0.005, 0.1])))\n"
+        "    samples, key = jax.device_put(samples), jax.random.PRNGKey(0)\n"
+        "    print(sim.step(samples, sunk, bodies.targets, key)[1].tolist())"
     )
     assert printed.splitlines() == ["[False, False]", "[True, False]"]
 

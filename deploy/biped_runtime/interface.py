@@ -5,24 +5,10 @@ with NumPy and training with `jax.numpy`, so the two cannot lay their inputs out
 """
 
 import math
-from typing import Any, Dict, Mapping, NamedTuple, Optional, Tuple
+from typing import Any, Mapping, NamedTuple, Tuple
 
 Array = Any
 
-# A reading's length; None stands for one number a joint.
-READING_SIZES: Dict[str, Optional[int]] = {
-    "gyro": 3,
-    "gravity": 3,
-    "command": 3,
-    "joint_positions": None,
-    "joint_velocities": None,
-    "torso_position": 3,
-    "torso_quaternion": 4,
-    "torso_velocity": 3,
-    "foot_contacts": 2,
-    "foot_forces": 6,
-    "foot_zmp": 4,
-}
 STANDING_BELOW = 1e-3  # a command with no larger component means "stand"
 
 
@@ -30,6 +16,7 @@ class Interface(NamedTuple):
     """A policy's inputs and its map from actions in [-1, 1] to joint targets in radians."""
 
     inputs: Tuple[str, ...]  # the readings in one frame, in order
+    input_sizes: Tuple[int, ...]
     history: int  # frames that the network sees
     gait_ticks: int  # control steps in a left-right cycle; a multiple of 4
     home_pose: Array  # (joints,)
@@ -54,13 +41,8 @@ class Memory(NamedTuple):
     fresh: Array  # nothing has been observed yet
 
 
-def reading_size(interface: Interface, name: str) -> int:
-    return READING_SIZES[name] or len(interface.home_pose)
-
-
 def frame_size(interface: Interface) -> int:
-    readings = sum(reading_size(interface, name) for name in interface.inputs)
-    return readings + len(interface.action_matrix)
+    return sum(interface.input_sizes) + len(interface.action_matrix)
 
 
 def context_size(interface: Interface) -> int:

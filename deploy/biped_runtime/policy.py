@@ -1,22 +1,20 @@
 """A trained policy: readings in, joint targets out."""
 
-from typing import Any, Dict, List, Mapping, Optional
+from typing import Any, List, Mapping, Optional
 
 import numpy as np
 
 from biped_runtime import interface as io
 from biped_runtime import policy_file
+from biped_runtime.header import Header
 from biped_runtime.network import Network, forward
 from biped_runtime.policy_file import PolicyError
 
 
 class Policy:
-    """Call `reset()`, then `step(readings)` at `control_hz`.
+    """Call `reset()`, then `step(readings)` at `control_hz`."""
 
-    `about` holds `task`, `robot`, `joint_names`, `control_hz`, `training` and `verdict`.
-    """
-
-    def __init__(self, about: Dict[str, Any], interface: io.Interface, network: Network) -> None:
+    def __init__(self, about: Header, interface: io.Interface, network: Network) -> None:
         self.about = about
         self.interface = interface
         self.network = network
@@ -24,6 +22,7 @@ class Policy:
         self.control_hz: float = about["control_hz"]
         self.sensors: List[str] = list(interface.inputs)
         self.home_pose = np.array(interface.home_pose, np.float64)
+        self._sizes = dict(zip(interface.inputs, interface.input_sizes), command=3)
         self._memory: Optional[io.Memory] = None
 
     @classmethod
@@ -36,7 +35,8 @@ class Policy:
     @property
     def passed(self) -> bool:
         """Whether the policy passed its test. One that was never judged has not."""
-        return (self.about.get("verdict") or {}).get("passed") is True
+        verdict = self.about.get("verdict")
+        return verdict is not None and verdict.get("passed") is True
 
     def reset(self) -> None:
         """Forgets the history and restarts the gait clock."""
@@ -63,7 +63,7 @@ class Policy:
         if name not in readings:
             raise PolicyError(f"this policy needs the reading '{name}'")
         value = np.asarray(readings[name], np.float32)
-        size = io.reading_size(self.interface, name)
+        size = self._sizes[name]
         if value.shape[-1:] != (size,) or np.count_nonzero(np.isfinite(value)) < value.size:
             raise PolicyError(f"the reading '{name}' must be {size} finite numbers")
         return value

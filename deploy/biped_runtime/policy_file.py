@@ -1,30 +1,36 @@
 """Reads and writes `policy.npz`. docs/policy.md describes the format."""
 
+import contextlib
 import json
 import os
-from typing import Any, Dict, Tuple
+from typing import Any, Dict, Tuple, cast
 
 import numpy as np
 
+from biped_runtime.header import Header, check
 from biped_runtime.interface import Interface, context_size, frame_size
 from biped_runtime.network import ENCODERS, Layers, Network, forward
 
 FORMAT = "mjx-biped policy"
 VERSION = 1
+_MOST_FRAMES = 1000
 # Stored in the JSON header; the interface's other fields are arrays.
-_LAYOUT = ("inputs", "history", "gait_ticks", "steering")
+_LAYOUT = ("inputs", "input_sizes", "history", "gait_ticks", "steering")
 _NORMALIZATION = Network._fields[:4]
 _PREFIXES = {"layers": "", "encoder": "encoder_"}
+# For a file that does not give its inputs' sizes. Other readings have one number a joint.
+_UNSTATED_SIZES = dict.fromkeys(("gyro", "gravity", "torso_position", "torso_velocity"), 3)
+_UNSTATED_SIZES.update(torso_quaternion=4, foot_contacts=2, foot_forces=6, foot_zmp=4)
 
 
 class PolicyError(ValueError):
     """A policy file or a reading that cannot be used. The message is one line."""
 
 
-def write(path: Any, about: Dict[str, Any], interface: Interface, network: Network) -> None:
-    """Replaces `path` in one step, so that a crash never leaves half a file."""
+def write(path: Any, about: Header, interface: Interface, network: Network) -> None:
+    """Replaces `path` in one step, so that a crash or a full disk never leaves half a file."""
     fields = interface._asdict()
-    header = dict(about, format=FORMAT, version=VERSION, network=network.kind)
+    header: Dict[str, Any] = dict(about, format=FORMAT, version=VERSION, network=network.kind)
     header.update((name, fields.pop(name)) for name in _LAYOUT)
     fields.update((name, getattr(network, name)) for name in _NORMALIZATION)
     for part, prefix in _PREFIXES.items():
@@ -33,11 +39,15 @@ def write(path: Any, about: Dict[str, Any], interface: Interface, network: Netwo
             fields[f"{prefix}weights_{index}"], fields[f"{prefix}biases_{index}"] = layer
     arrays: Dict[str, Any] = {name: np.asarray(x, np.float32) for name, x in fields.items()}
     partial = f"{path}.partial"
-    with open(partial, "wb") as file:
-        np.savez_compressed(file, header=np.array(json.dumps(header)), **arrays)
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(partial, str(path))
+    try:
+        with open(partial, "wb") as file:
+            np.savez_compressed(file, header=np.array(json.dumps(header)), **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, str(path))
+    finally:
+        with contextlib.suppress(OSError):
+            os.remove(partial)
 
 
 def read_arrays(path: Any) -> Dict[str, Any]:
@@ -50,12 +60,12 @@ def read_arrays(path: Any) -> Dict[str, Any]:
         raise PolicyError(f"{path}: truncated, or not a policy file") from error
 
 
-def read(path: Any) -> Tuple[Dict[str, Any], Interface, Network]:
+def read(path: Any) -> Tuple[Header, Interface, Network]:
     arrays = read_arrays(path)
     try:
         header = json.loads(str(arrays.pop("header")))
         ours, version = header.pop("format") == FORMAT, int(header.pop("version"))
-    except (KeyError, ValueError, TypeError, AttributeError):
+    except (KeyError, ValueError, TypeError, AttributeError, OverflowError):
         ours = False
     if not ours:
         raise PolicyError(f"{path}: not an mjx-biped policy file")
@@ -68,23 +78,28 @@ def read(path: Any) -> Tuple[Dict[str, Any], Interface, Network]:
         return _unpack(header, arrays)
     except KeyError as error:
         raise PolicyError(f"{path}: damaged policy file ({error} is missing)") from error
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, OverflowError) as error:
         raise PolicyError(f"{path}: damaged policy file ({error})") from error
 
 
-def _unpack(
-    header: Dict[str, Any], arrays: Dict[str, Any]
-) -> Tuple[Dict[str, Any], Interface, Network]:
-    inputs, history, gait_ticks, steering = (header.pop(name) for name in _LAYOUT)
-    rest = [arrays[name] for name in Interface._fields if name not in _LAYOUT]
-    interface = Interface._make(
-        [tuple(inputs), int(history), int(gait_ticks), *rest, tuple(map(float, steering))]
+def _unpack(header: Dict[str, Any], arrays: Dict[str, Any]) -> Tuple[Header, Interface, Network]:
+    joints, inputs = len(check(header)["joint_names"]), tuple(map(str, header.pop("inputs")))
+    sizes = header.pop("input_sizes", [_UNSTATED_SIZES.get(name, joints) for name in inputs])
+    interface = Interface(
+        inputs=inputs,
+        input_sizes=tuple(map(int, sizes)),
+        history=int(header.pop("history")),
+        gait_ticks=int(header.pop("gait_ticks")),
+        steering=tuple(map(float, header.pop("steering"))),
+        **{name: arrays[name] for name in Interface._fields if name not in _LAYOUT},
     )
     layers, encoder = (_layers(arrays, prefix, header.pop(x)) for x, prefix in _PREFIXES.items())
     kind = header.pop("network")
-    network = Network._make([arrays[name] for name in _NORMALIZATION] + [layers, kind, encoder])
+    scales = {name: arrays[name] for name in _NORMALIZATION}
+    network = Network(layers=layers, kind=kind, encoder=encoder, **scales)
+    if not (0 < len(inputs) == len(sizes) and 0 < interface.history <= _MOST_FRAMES and layers):
+        raise ValueError("its inputs, history or layers are not valid")
 
-    joints = len(header["joint_names"])
     frame, context = frame_size(interface), context_size(interface)
     actions = len(interface.action_matrix)
     shapes: Dict[str, Tuple[int, ...]] = {
@@ -98,15 +113,19 @@ def _unpack(
     shapes.update(dict.fromkeys(("context_mean", "context_scale"), (context,)))
     for name, array in arrays.items():
         shape = shapes.get(name, array.shape)
-        if array.shape != shape or not np.isfinite(array).all():
+        if array.dtype.kind != "f" or array.shape != shape or not np.isfinite(array).all():
             raise ValueError(f"{name} should be finite and of shape {shape}")
     if kind != "mlp" and kind not in ENCODERS:
         raise ValueError(f"'{kind}' is not a kind of network")
     if _outputs(network, np.zeros((interface.history, frame)), np.zeros(context)) != (actions,):
         raise ValueError("its layers do not fit its inputs, its actions or each other")
-    if not (header["control_hz"] > 0 and interface.gait_ticks >= 4 and header["robot"]["name"]):
-        raise ValueError("its rate, gait clock or robot is not valid")
-    return header, interface, network
+    if interface.gait_ticks < 4 or len(interface.steering) not in (0, 2):
+        raise ValueError("its gait clock or steering is not valid")
+    if (interface.lower > interface.upper).any() or (
+        interface.command_low > interface.command_high
+    ).any():
+        raise ValueError("a lower limit is above its upper limit")
+    return cast(Header, header), interface, network
 
 
 def _layers(arrays: Dict[str, Any], prefix: str, count: int) -> Layers:

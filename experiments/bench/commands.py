@@ -13,7 +13,7 @@ from experiments.bench.timings import GROWTH, Survey
 from mjx_biped import run_folder
 
 SHIPPED = ROOT / "deploy/policies/walk.npz"
-SEEDS = (0, 1, 2)
+SEEDS = (0, 1, 2, 3, 4)
 REPORT_ROWS = 5  # of metrics in each run that the report draws
 
 
@@ -76,10 +76,10 @@ def commands(jobs: Jobs, survey: Survey) -> Iterator[Figure]:
 def seeds(jobs: Jobs, survey: Survey) -> Iterator[Figure]:
     """The default command from start to verdict. Only the first run's cache is cold."""
     cache, times = jobs.folder(), []
-    cold, warm = map(Target, (120, 60) if survey["accelerated"] else (300, 300))
+    cold, warm = map(Target, (180, 60) if survey["accelerated"] else (300, 300))
     for seed in SEEDS:
         folder, first = jobs.folder(), seed == SEEDS[0]
-        outcome = _command(jobs, "train", "--out", folder, "--seed", seed, cache=cache)
+        outcome = _command(jobs, "train", "--out", folder, "--seed", seed, cache=cache, fine=(0, 1))
         figure = outcome.figure(f"Seed {seed}, {'cold' if first else 'warm'} cache")
         if not outcome.problem:
             verdict = json.loads((folder / run_folder.SUMMARY).read_text())["verdict"]

@@ -7,25 +7,27 @@ from pathlib import Path
 from biped_runtime import Policy
 from experiments.bench import worker
 from experiments.bench.referee import RaceOver, Referee
-from mjx_biped import run_folder
+from mjx_biped import machine
 from mjx_biped.settings.base import Table
 from mjx_biped.settings.config import resolve
-from mjx_biped.training.run import Run
+from mjx_biped.training.driver import Driver
 
 
 def race(settings: Table, folder: str) -> None:
-    run = Run(resolve(settings), worker.began())
+    """Its own validations run beside it, and so are on its clock."""
+    driver = Driver(resolve(settings), machine.physics_threads())
+    driver.prepare()
+    driver.open([Path(folder)], worker.began())
+    (run,) = driver.runs
     referee = Referee(run.judge, worker.began(), math.inf, worker.report)
 
-    def judging_s() -> float:
-        return run.timings_s["validation"] + run.timings_s["test"]
+    def look() -> str:
+        referee.look(driver.policy, driver.steps, run.timings_s["test"])
+        return ""
 
-    def look() -> bool:
-        referee.look(lambda: run.loop.policy(run.config, run.carry), run.steps, judging_s())
-        return False
-
-    run.prepare()
-    with contextlib.suppress(RaceOver):
-        run.train(Path(folder), stop=look)
-        kept = Policy.load(Path(folder, run_folder.POLICY))
-        referee.look(lambda: kept, run.steps, judging_s(), last=True)
+    with contextlib.suppress(RaceOver), contextlib.closing(driver):
+        driver.train(look)
+        while (verdict := run.result()["verdict"]) and verdict["near_miss"] and driver.extend():
+            driver.train(look)
+        kept = Policy.load(run.policy_path)
+        referee.look(lambda: kept, driver.steps, run.timings_s["test"], last=True)

@@ -13,7 +13,7 @@ from biped_runtime.network import Network
 from mjx_biped import machine
 from mjx_biped.settings.config import Config
 from mjx_biped.tasks import observations
-from mjx_biped.tasks.env import Env, State
+from mjx_biped.tasks.env import Env, EnvSpec, EnvState
 
 
 class PeerState(NamedTuple):
@@ -23,7 +23,7 @@ class PeerState(NamedTuple):
     reward: Array
     done: Array
     info: dict[str, Array]
-    state: State
+    state: EnvState
     key: Array
     steps: Array
 
@@ -37,14 +37,14 @@ class PeerEnv:
     """
 
     def __init__(self, config: Config, robots: int, schedule_steps: float) -> None:
-        self.env = env = Env(config, robots, config.backend, machine.cores())
+        self.env = env = Env(EnvSpec.of(config), robots, config.backend, machine.cores())
         self._config, self._schedule_steps = config, schedule_steps
-        self.world = env.world(config)
-        frame, context, _ = observations.relevance(env.interface)
-        self._relevance = np.concatenate([np.tile(frame, env.interface.history), context])
+        self.params = env.params(config)
+        frame, context, _ = observations.observation_mask(env.interface)
+        self._observation_mask = np.concatenate([np.tile(frame, env.interface.history), context])
         self._frames_size, self.actor_size = (
-            self._relevance.size - context.size,
-            self._relevance.size,
+            self._observation_mask.size - context.size,
+            self._observation_mask.size,
         )
         self.action_size = len(env.anatomy.joints)
         self.reset = jax.jit(self._reset)  # traced once, for its shapes and for Brax
@@ -52,40 +52,40 @@ class PeerEnv:
         self.observation_size = self.reset.eval_shape(keys).obs.shape[1]
 
     def step(self, before: PeerState, action: Array) -> PeerState:
-        key, step_key = jax.random.split(before.key)
+        keys = jax.random.split(before.key, 3)
         progress = jnp.minimum(before.steps / self._schedule_steps, 1)
-        state, result = self.env.step(self.world, before.state, action, step_key, progress)
+        state, result = self.env.step(self.params, before.state, action, keys[1:], progress)
         return PeerState(
             obs=self._observe(state),
             reward=result.reward,
-            done=jnp.float32(result.fell | ~result.valid),
-            info=before.info | {"truncation": jnp.float32(~result.valid)},
+            done=jnp.float32(result.terminated | ~result.mask),
+            info=before.info | {"truncation": jnp.float32(~result.mask)},
             state=state,
-            key=key,
+            key=keys[0],
             steps=before.steps + self.env.robots,
         )
 
     def policy(self, mean: Array, scale: Array, layers: Sequence[tuple[Array, Array]]) -> Policy:
         """From a ReLU actor on `(obs - mean) * scale` whose outputs start with the actions."""
         interface, seen = self.env.interface, self.actor_size
-        both = np.stack([mean[:seen], scale[:seen] * self._relevance])
+        both = np.stack([mean[:seen], scale[:seen] * self._observation_mask])
         frames = both[:, : self._frames_size].reshape(2, interface.history, -1)
         context = both[:, self._frames_size :]
         actions = tuple(x[..., : self.action_size] for x in layers[-1])
         network = Network(*frames, *context, (*layers[:-1], actions))  # type: ignore[call-arg]
-        about: dict[str, Any] = self._config.model_dump(mode="json", include={"task", "robot"})
+        about: Any = self._config.model_dump(mode="json", include={"task", "robot"})
         about["control_hz"] = self._config.env.control_hz
         about["joint_names"] = [joint.name for joint in self.env.anatomy.joints]
         return Policy(about, interface, jax.tree.map(np.array, network))
 
     def _reset(self, keys: Array) -> PeerState:
         key, reset_key = jax.random.split(keys[0])
-        state, zeros = self.env.reset(self.world, reset_key), jnp.zeros(self.env.robots)
+        state, zeros = self.env.reset(self.params, reset_key), jnp.zeros(self.env.robots)
         # PPO asks for the last two, but reads them only to log.
         info = dict.fromkeys(("truncation", "episode_done", "episode_metrics"), zeros)
         return PeerState(self._observe(state), zeros, zeros, info, state, key, jnp.zeros(()))
 
-    def _observe(self, state: State) -> Array:
+    def _observe(self, state: EnvState) -> Array:
         frames = state.memory.history.reshape(self.env.robots, -1)
-        actor = jnp.concatenate([frames, state.context], axis=1) * self._relevance
-        return jnp.concatenate([actor, self.env.privileged(self.world, state)], axis=1)
+        actor = jnp.concatenate([frames, state.context], axis=1) * self._observation_mask
+        return jnp.concatenate([actor, self.env.privileged(self.params, state)], axis=1)

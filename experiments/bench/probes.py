@@ -5,7 +5,7 @@ import platform
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import jax
 import mujoco
@@ -15,9 +15,10 @@ from experiments.bench import worker
 from mjx_biped import machine
 from mjx_biped.agents import replay
 from mjx_biped.settings.base import Table
-from mjx_biped.settings.config import Config, resolve
+from mjx_biped.settings.config import resolve
+from mjx_biped.settings.presets import ALGOS
 from mjx_biped.training import checkpoints, hardware, summary
-from mjx_biped.training.run import Run
+from mjx_biped.training.driver import Driver
 
 REPEATS = 5
 UPDATES, ITERATIONS = 20, 20  # in one timed call
@@ -51,7 +52,7 @@ def survey() -> None:
         accelerated=device.accelerated,
         backend=config.backend,
         warp=importlib.util.find_spec("warp") is not None,
-        algos=get_args(Config.model_fields["algo"].annotation),
+        algos=list(ALGOS),
         **config.loop.table(),
     )
 
@@ -65,15 +66,15 @@ def _processor() -> str:
 
 def update(settings: Table, sizes: list[int]) -> None:
     """One update of the critic and the actor, on a batch of random numbers of each size."""
-    run = Run(resolve(settings, {"backend": "cpu"}), time.time())  # no physics is compiled
-    loop, agent, rng = run.loop, run.knobs.agent, np.random.default_rng(0)
-    now = loop.now(run.knobs)
-    memory, key = loop.init.eval_shape(run.knobs, 0)[1], jax.random.PRNGKey(0)
+    driver = Driver(resolve(settings, {"backend": "cpu"}))  # no physics is compiled
+    loop, agent, rng = driver.loop, driver.hyper.agent, np.random.default_rng(0)
+    ctx, row = loop.context(driver.hyper), loop.init.eval_shape(driver.hyper, 0).row
+    memory, key = jax.eval_shape(lambda: replay.empty(row, loop.slots)), jax.random.PRNGKey(0)
 
     @jax.jit
     def updates(learner: Any, batches: replay.Batch) -> Any:
         def once(learner: Any, each: tuple[Any, Any]) -> Any:
-            return loop.algorithm.update(now, learner, *each, True)
+            return loop.algorithm.update(ctx, learner, *each, True)
 
         return jax.lax.scan(once, learner, (batches, jax.random.split(key, UPDATES)))
 
@@ -82,7 +83,7 @@ def update(settings: Table, sizes: list[int]) -> None:
         shapes = jax.eval_shape(lambda memory: replay.sample(memory, key, *sizes), memory)
         batches = jax.tree.map(lambda x: rng.random((UPDATES, *x.shape), np.float32), shapes)
         seen = jax.tree.map(lambda x: x[0, :1], batches.observation)
-        learner = jax.jit(lambda: loop.algorithm.init(now, seen, key))()
+        learner = jax.jit(lambda: loop.algorithm.init(ctx, seen, key))()
         batches = jax.device_put(batches)
         return typical(lambda: updates(learner, batches)) / UPDATES
 
@@ -90,35 +91,35 @@ def update(settings: Table, sizes: list[int]) -> None:
         report(seconds=measure(size))
 
 
+def _prepared(settings: Table) -> Driver:
+    driver = Driver(resolve(settings), machine.physics_threads())
+    driver.prepare()
+    return driver
+
+
 def loop(settings: Table) -> None:
     """Act, step, store and update, sampling from all of replay as if it were full."""
-    run = Run(resolve(settings), time.time())
-    run.prepare()
-    run.replay = run.replay._replace(added=run.replay.added + run.loop.slots)
-    span, pace = np.array([0, ITERATIONS], np.int32), np.zeros(2, np.float32)
-
-    def advance() -> Any:
-        run.carry, run.replay, sums = run.loop.advance(run.knobs, run.carry, run.replay, span, pace)
-        return sums
-
-    report(steps_per_s=ITERATIONS * run.loop.robots / typical(advance))
+    driver = _prepared(settings)
+    program, span = driver.program, np.array([0, ITERATIONS], np.int32)
+    program.replay = program.replay._replace(added=program.replay.added + driver.loop.slots)
+    seconds = typical(lambda: program.advance(span, np.zeros(2, np.float32)))
+    report(steps_per_s=ITERATIONS * driver.loop.robots / seconds)
 
 
 def checkpoint(settings: Table, folder: str) -> None:
     """Saves and restores what a run does every minute, then what it does when it is stopped."""
-    run = Run(resolve(settings), time.time())
-    run.prepare()
-    checkpoints.save(Path(folder), {"state": run.carry}, {}, 1)  # imports Orbax
+    program, run = _prepared(settings).program, Path(folder)
+    state = program.states[0]
+    checkpoints.save(run, state, {}, 1)  # imports Orbax
 
-    def measure(parts: dict[str, Any]) -> None:
-        report(seconds=timed(lambda: checkpoints.save(Path(folder), parts, {}, 1)))
-        saved = checkpoints.whole(Path(folder))[-1]
+    def measure(**parts: Any) -> None:
+        report(seconds=timed(lambda: checkpoints.save(run, notes={}, keep=1, **parts)))
+        saved = checkpoints.whole(run)[-1]
         report(seconds=timed(lambda: [checkpoints.restore(saved, *x) for x in parts.items()]))
 
-    measure({"state": run.carry})
-    # Zeros would compress to nothing.
-    rng = np.random.default_rng(0)
-    rows = jax.tree.map(lambda x: rng.random(x.shape, np.float32).astype(x.dtype), run.replay.rows)
-    run.replay = jax.device_put(run.replay._replace(rows=rows))
+    measure(state=state)
+    rng, rows = np.random.default_rng(0), program.replay.rows
+    rows = jax.tree.map(lambda x: rng.random(x.shape, np.float32).astype(x.dtype), rows)
+    program.replay = jax.device_put(replay.Replay(rows, jax.numpy.int32(len(rows.age))))  # full
     del rows
-    measure({"state": run.carry, "replay": run.replay})
+    measure(state=state, replay=program.replay)

@@ -6,7 +6,7 @@ from typing import Any
 
 from biped_runtime import Policy
 from mjx_biped.evaluation.judges import Judge
-from mjx_biped.evaluation.verdict import verdict
+from mjx_biped.evaluation.limits import describe, verdict
 
 # Between looks: the longer of these. So a finishing time is late by at most that much.
 LOOK_EVERY_S, LOOK_EVERY_SHARE = 3.0, 0.15
@@ -44,19 +44,19 @@ class Referee:
         if not steps or not (last or seconds >= self._next_s):
             return
         self._next_s = seconds + max(LOOK_EVERY_S, LOOK_EVERY_SHARE * seconds)
-        limits = tuple(limit for limit in self._judge.LIMITS if limit.to_pass is not None)
+        limits = tuple(limit for limit in self._judge.limits if limit.to_pass is not None)
         held, passed = policy(), False
         measures = {} if last else self._judge.validate(held)[1]
         if last or verdict("", limits, measures)["passed"]:
-            full = self._judge.judge(held)
+            full = self._judge.test(held)
             measures, passed = full["measures"], full["passed"]
-        reached = [
-            f"{limit.label.lower()} {limit.form.format(measures[limit.measure])}"
-            for limit in limits
-            if measures[limit.measure] is not None
-        ]
         self._report(
-            {"seconds": seconds, "steps": steps, "passed": passed, "reached": ", ".join(reached)}
+            {
+                "seconds": seconds,
+                "steps": steps,
+                "passed": passed,
+                "reached": describe(limits, measures),
+            }
         )
         self._began += self._clock() - start
         if passed or last:

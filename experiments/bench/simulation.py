@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
-from unittest import mock
+from typing import Any
 
 import jax
 import numpy as np
@@ -13,64 +12,63 @@ from biped_runtime.interface import Array
 from experiments.bench import probes
 from mjx_biped import machine
 from mjx_biped.settings.config import Config, resolve
-from mjx_biped.sim.physics import Inputs, Motion
-from mjx_biped.tasks.env import POOL_SEED, POOL_SIZE, Env, State, World
+from mjx_biped.sim.physics import PhysicsInput, PhysicsOutput
+from mjx_biped.sim.simulation import pick
+from mjx_biped.tasks.env import DOMAIN_SAMPLES, DOMAIN_SEED, Env, EnvParams, EnvSpec, EnvState
 
 STEPS = 40
 ACTION_SPREAD = 0.2  # as in exploration: some robots step, some fall and restart
-
-
-class Given(NamedTuple):
-    """What the physics was given: (steps, robots, ...)."""
-
-    draw: Array
-    motion: Motion
-    inputs: Inputs
 
 
 def compare(backend: str, robots: int, task: str = "walk") -> None:
     """Ours is the whole of `Env.step`: servos, physics, IMU, rewards, restarts, observations."""
     config = resolve({"task": task})
     threads = machine.physics_threads()
-    env = Env(config, robots, backend, threads)
-    world, key = env.world(config), jax.random.PRNGKey(0)
+    env = Env(EnvSpec.of(config), robots, backend, threads)
+    params, key = env.params(config), jax.random.PRNGKey(0)
     shape = STEPS, robots, len(env.anatomy.joints)
-    actions = ACTION_SPREAD * jax.random.normal(key, shape), jax.random.split(key, STEPS)
+    actions = ACTION_SPREAD * jax.random.normal(key, shape), jax.random.split(key, (STEPS, 2))
 
     @jax.jit
-    def steps(world: World, state: State) -> tuple[State, Any]:
-        def step(state: State, each: tuple[Array, Array]) -> tuple[State, Any]:
-            physics = env.plant.physics
-            with mock.patch.object(physics, "start", wraps=physics.start) as start:
-                state, result = env.step(world, state, *each)
-            return state, (Given(*start.call_args.args[1:]), result)
+    def steps(params: EnvParams, state: EnvState) -> tuple[EnvState, Any]:
+        def step(state: EnvState, each: tuple[Array, Array]) -> tuple[EnvState, Any]:
+            given = []
+
+            def physics(inputs: PhysicsInput) -> PhysicsOutput:
+                given.append(inputs)
+                return env.simulation.physics.step(inputs)
+
+            after, result = env.step(params, state, *each, physics=physics)
+            return after, (given[0]._replace(model=state.body.draw), result)
 
         return jax.lax.scan(step, state, actions)
 
     # On uneven ground, every robot goes to the hardest level when it first restarts.
-    start = jax.jit(env.reset)(world, key)
-    under_way = steps(world, start._replace(level=start.level + env.levels, ended=~start.ended))[0]
-    given = steps(world, under_way)[1][0]
-    bare = _batch(env, config, given, threads) if backend == "cpu" else _mjx(env, world, given)
+    start = jax.jit(env.reset)(params, key)
+    under_way = steps(params, start._replace(level=start.level + env.levels, done=~start.done))[0]
+    given = steps(params, under_way)[1][0]
+    bare = _batch(env, config, given, threads) if backend == "cpu" else _mjx(env, params, given)
     bare()
     # In turn, so that a change in the machine's load reaches both.
-    pairs = [(probes.timed(lambda: steps(world, under_way)), bare()) for _ in range(probes.REPEATS)]
+    pairs = [
+        (probes.timed(lambda: steps(params, under_way)), bare()) for _ in range(probes.REPEATS)
+    ]
     ours_s, bare_s = np.median(pairs, axis=0)
     probes.report(ours=STEPS * robots / ours_s, bare=STEPS * robots / bare_s)
 
 
-def _batch(env: Env, config: Config, given: Given, threads: int) -> Callable[[], float]:
+def _batch(env: Env, config: Config, given: PhysicsInput, threads: int) -> Callable[[], float]:
     """Only `rollout` is timed, and it records nothing."""
-    sims = batch.Batch(env.plant.model, env.robots, nthread=threads)
-    models = env.plant.draw(config.randomization, POOL_SIZE, POOL_SEED).model
-    draws, motion, inputs = jax.device_get(given)
+    sims = batch.Batch(env.simulation.model, env.robots, nthread=threads)
+    models = env.simulation.sample(config.randomization, DOMAIN_SAMPLES, DOMAIN_SEED).model
+    inputs = jax.device_get(given)
 
     def replay() -> float:
         seconds = 0.0
         for i, control in enumerate(np.asarray(inputs.setpoints, np.float64)):
             for name, rows in models.items():
-                sims.expand(name)[:] = rows[draws[i]]
-            sims.qpos, sims.qvel, sims.qacc_warmstart = (x[i] for x in motion)
+                sims.expand(name)[:] = rows[inputs.model[i]]
+            sims.qpos, sims.qvel, sims.qacc_warmstart = (x[i] for x in inputs.motion)
             sims.qfrc_applied[:, :3] = inputs.force[i]
             if inputs.ground.size:
                 sims.mocap_pos, sims.mocap_quat = np.split(inputs.ground[i], [3], axis=2)
@@ -82,14 +80,14 @@ def _batch(env: Env, config: Config, given: Given, threads: int) -> Callable[[],
     return replay
 
 
-def _mjx(env: Env, world: World, given: Given) -> Callable[[], float]:
+def _mjx(env: Env, params: EnvParams, given: PhysicsInput) -> Callable[[], float]:
     from mjx_biped.sim.mjx_physics import mjx
 
-    physics: Any = env.plant.physics
+    physics: Any = env.simulation.physics
 
     @jax.vmap
-    def step(fields: dict[str, Array], motion: Motion, inputs: Inputs) -> Array:
-        model = physics.model.replace(**fields)
+    def step(inputs: PhysicsInput) -> Array:
+        model, motion = physics.model.replace(**inputs.model), inputs.motion
         data = physics.surrounded(inputs).replace(
             qpos=motion.qpos, qvel=motion.qvel, qacc_warmstart=motion.warmstart
         )
@@ -101,11 +99,11 @@ def _mjx(env: Env, world: World, given: Given) -> Callable[[], float]:
         return data.qpos
 
     @jax.jit
-    def replay(models: dict[str, Array], given: Given) -> Array:
+    def replay(models: dict[str, Array], given: PhysicsInput) -> Array:
         with jax.default_matmul_precision("highest"):
             return jax.lax.map(
-                lambda x: step({name: rows[x.draw] for name, rows in models.items()}, *x[1:]),
+                lambda x: step(x._replace(model=pick(models, x.model))),
                 given,
             )
 
-    return lambda: probes.timed(lambda: replay(world.pool.model, given))
+    return lambda: probes.timed(lambda: replay(params.samples.model, given))

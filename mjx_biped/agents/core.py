@@ -9,34 +9,36 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from mjx_biped import user_code
 from mjx_biped.agents.networks import Actor
 from mjx_biped.agents.observation import Observation
 from mjx_biped.agents.replay import Batch
 from mjx_biped.pytrees import trace_settings
-from mjx_biped.settings.learning import Agent
+from mjx_biped.settings.learning import AgentSettings
 
 trace_settings(
-    Agent, ("actor_layers", "encoder_width", "critic_layers", "atoms", "n_step", "action_samples")
+    AgentSettings,
+    ("actor_layers", "encoder_width", "critic_layers", "atoms", "n_step", "action_samples"),
 )
 Metrics = dict[str, Array]
 
 
-class Net(NamedTuple):
+class TrainState(NamedTuple):
     params: Any
     target: Any
     optimizer: Any
 
 
 class Learner(NamedTuple):
-    actor: Net
-    critic: Net
-    duals: Net | None = None  # logarithms of temperatures and multipliers
+    actor: TrainState
+    critic: TrainState
+    duals: TrainState | None = None  # logarithms of temperatures and multipliers
 
 
-class Now(NamedTuple):
+class AgentContext(NamedTuple):
     """The settings, and where training stands."""
 
-    settings: Agent
+    settings: AgentSettings
     actions: int
     lowest_reward: Any
     highest_reward: Any
@@ -57,17 +59,22 @@ class Now(NamedTuple):
 
 
 class Algorithm(Protocol):
-    def init(self, now: Now, observation: Observation, key: Array) -> Learner: ...
+    def init(self, ctx: AgentContext, observation: Observation, key: Array) -> Learner: ...
 
-    def act(self, now: Now, learner: Learner, observation: Observation, noise: Array) -> Array:
+    def act(
+        self, ctx: AgentContext, learner: Learner, observation: Observation, noise: Array
+    ) -> Array:
         """An exploring action for each robot, from standard normal `noise`."""
 
     def update(
-        self, now: Now, learner: Learner, batch: Batch, key: Array, actor_too: bool
+        self, ctx: AgentContext, learner: Learner, batch: Batch, key: Array, actor_too: bool
     ) -> tuple[Learner, Metrics]: ...
 
 
 def algorithm(name: str) -> Algorithm:
+    """One of this package's, or the file of that path."""
+    if name.endswith(".py"):
+        return cast(Algorithm, user_code.load(name, "init", "act", "update"))
     return cast(Algorithm, importlib.import_module(f"mjx_biped.agents.{name}"))
 
 
@@ -75,27 +82,29 @@ def _adamw(rate: Any, weight_decay: Any) -> optax.GradientTransformation:
     return optax.adamw(rate, b1=0.9, b2=0.95, weight_decay=weight_decay)
 
 
-def new_net(params: Any) -> Net:
-    return Net(params, jax.tree.map(jnp.copy, params), _adamw(0.0, 0.0).init(params))
+def new_train_state(params: Any) -> TrainState:
+    return TrainState(params, jax.tree.map(jnp.copy, params), _adamw(0.0, 0.0).init(params))
 
 
-def step(now: Now, net: Net, gradients: Any, dual: bool = False) -> Net:
+def step(ctx: AgentContext, state: TrainState, gradients: Any, dual: bool = False) -> TrainState:
     """One AdamW step; the target follows."""
-    settings = now.settings
-    cosine = (1 + jnp.cos(jnp.pi * now.progress)) / 2
+    settings = ctx.settings
+    cosine = (1 + jnp.cos(jnp.pi * ctx.progress)) / 2
     share = settings.final_rate_share + (1 - settings.final_rate_share) * cosine
-    rate = now.learning * (settings.dual_rate if dual else settings.learning_rate * share)
+    rate = ctx.learning * (settings.dual_rate if dual else settings.learning_rate * share)
     adamw = _adamw(rate, 0.0 if dual else settings.weight_decay)
-    updates, optimizer = adamw.update(gradients, net.optimizer, net.params)
-    params = optax.apply_updates(net.params, updates)
-    return Net(params, optax.incremental_update(params, net.target, settings.tau), optimizer)
+    updates, optimizer = adamw.update(gradients, state.optimizer, state.params)
+    params = optax.apply_updates(state.params, updates)
+    return TrainState(
+        params, optax.incremental_update(params, state.target, settings.tau), optimizer
+    )
 
 
 def descend(
-    now: Now, net: Net, loss: Callable[[Any], tuple[Array, Metrics]]
-) -> tuple[Net, Metrics]:
-    gradients, metrics = jax.grad(loss, has_aux=True)(net.params)
-    return step(now, net, gradients), metrics
+    ctx: AgentContext, state: TrainState, loss: Callable[[Any], tuple[Array, Metrics]]
+) -> tuple[TrainState, Metrics]:
+    gradients, metrics = jax.grad(loss, has_aux=True)(state.params)
+    return step(ctx, state, gradients), metrics
 
 
 def average(batch: Batch, values: Array) -> Array:
@@ -104,6 +113,6 @@ def average(batch: Batch, values: Array) -> Array:
     return (weight * values).sum(0) / jnp.maximum(batch.weight.sum(), 1)
 
 
-def saturation(now: Now, pre_tanh: Array) -> Array:
+def saturation(ctx: AgentContext, pre_tanh: Array) -> Array:
     """Keeps the actor off the flat ends of the tanh, where it would get no gradient."""
-    return now.settings.saturation_penalty * jnp.square(pre_tanh).mean(-1)
+    return ctx.settings.saturation_penalty * jnp.square(pre_tanh).mean(-1)

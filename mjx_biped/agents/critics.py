@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from mjx_biped.agents import core
-from mjx_biped.agents.core import Metrics, Net, Now
+from mjx_biped.agents.core import AgentContext, Metrics, TrainState
 from mjx_biped.agents.networks import Critic
 from mjx_biped.agents.observation import Observation
 from mjx_biped.agents.replay import Batch
@@ -35,47 +35,54 @@ class Scalar:
     def __init__(self, copies: int = 1) -> None:
         self.copies = copies
 
-    def init(self, now: Now, observation: Observation, key: Array) -> Net:
-        action = jnp.zeros((len(observation.context), now.actions))
+    def init(self, ctx: AgentContext, observation: Observation, key: Array) -> TrainState:
+        action = jnp.zeros((len(observation.context), ctx.actions))
         keys = jax.random.split(key, self.copies)
-        return core.new_net([self._network(now).init(k, observation, action) for k in keys])
+        return core.new_train_state([self._network(ctx).init(k, observation, action) for k in keys])
 
-    def value(self, now: Now, params: Any, observation: Observation, action: Array) -> Array:
-        outputs = (self._network(now).apply(one, observation, action) for one in params)
-        return jnp.stack([self._mean(now, output) for output in outputs]).min(0)
+    def value(
+        self, ctx: AgentContext, params: Any, observation: Observation, action: Array
+    ) -> Array:
+        outputs = (self._network(ctx).apply(one, observation, action) for one in params)
+        return jnp.stack([self._mean(ctx, output) for output in outputs]).min(0)
 
     def update(
-        self, now: Now, critic: Net, batch: Batch, next_action: Array, bonus: Any = 0.0
-    ) -> tuple[Net, Metrics]:
+        self,
+        ctx: AgentContext,
+        critic: TrainState,
+        batch: Batch,
+        next_action: Array,
+        bonus: Any = 0.0,
+    ) -> tuple[TrainState, Metrics]:
         """`bonus` is added to the next state's value."""
-        network = self._network(now)
+        network = self._network(ctx)
         outputs = [network.apply(one, batch.next_observation, next_action) for one in critic.target]
         lowest = outputs[0]
         for other in outputs[1:]:
-            lower = self._mean(now, other) < self._mean(now, lowest)
+            lower = self._mean(ctx, other) < self._mean(ctx, lowest)
             lowest = jnp.where(lower[:, None], other, lowest)
-        target = self._target(now, lowest, batch.reward + batch.discount * bonus, batch.discount)
+        target = self._target(ctx, lowest, batch.reward + batch.discount * bonus, batch.discount)
 
         def loss(params: Any) -> tuple[Array, Metrics]:
             outputs = [network.apply(one, batch.observation, batch.action) for one in params]
             total: Any = sum(core.average(batch, self._error(x, target)) for x in outputs)
-            means = (core.average(batch, self._mean(now, output)) for output in outputs)
+            means = (core.average(batch, self._mean(ctx, output)) for output in outputs)
             values = {f"q{i + 1}": mean for i, mean in enumerate(means)}
             return total, {"critic_loss": total / self.copies, **values}
 
-        return core.descend(now, critic, loss)
+        return core.descend(ctx, critic, loss)
 
-    def _network(self, now: Now) -> Any:
-        return Critic(now.settings.critic_layers, 1)
+    def _network(self, ctx: AgentContext) -> Any:
+        return Critic(ctx.settings.critic_layers, 1)
 
-    def _mean(self, now: Now, output: Array) -> Array:
+    def _mean(self, ctx: AgentContext, output: Array) -> Array:
         # In units of a tenth of the range, so that small weights reach every return.
-        low, high = now.return_range
+        low, high = ctx.return_range
         return (low + high) / 2 + (high - low) / 10 * output[..., 0]
 
-    def _target(self, now: Now, output: Array, reward: Array, discount: Array) -> Array:
-        low, high = now.return_range
-        target = jnp.clip(reward + discount * self._mean(now, output), low, high)
+    def _target(self, ctx: AgentContext, output: Array, reward: Array, discount: Array) -> Array:
+        low, high = ctx.return_range
+        target = jnp.clip(reward + discount * self._mean(ctx, output), low, high)
         return (target - (low + high) / 2) * 10 / (high - low)
 
     def _error(self, output: Array, target: Array) -> Any:
@@ -85,17 +92,17 @@ class Scalar:
 class Categorical(Scalar):
     """The same, with a probability for each of a row of feasible returns."""
 
-    def _network(self, now: Now) -> Any:
-        return Critic(now.settings.critic_layers, now.settings.atoms)
+    def _network(self, ctx: AgentContext) -> Any:
+        return Critic(ctx.settings.critic_layers, ctx.settings.atoms)
 
-    def _atoms(self, now: Now) -> Array:
-        return jnp.linspace(*now.return_range, now.settings.atoms)
+    def _atoms(self, ctx: AgentContext) -> Array:
+        return jnp.linspace(*ctx.return_range, ctx.settings.atoms)
 
-    def _mean(self, now: Now, output: Array) -> Array:
-        return (jax.nn.softmax(output) * self._atoms(now)).sum(-1)
+    def _mean(self, ctx: AgentContext, output: Array) -> Array:
+        return (jax.nn.softmax(output) * self._atoms(ctx)).sum(-1)
 
-    def _target(self, now: Now, output: Array, reward: Array, discount: Array) -> Array:
-        atoms = self._atoms(now)
+    def _target(self, ctx: AgentContext, output: Array, reward: Array, discount: Array) -> Array:
+        atoms = self._atoms(ctx)
         return project(atoms, reward[:, None] + discount[:, None] * atoms, jax.nn.softmax(output))
 
     def _error(self, output: Array, target: Array) -> Any:

@@ -1,4 +1,4 @@
-"""MPO, with separate constraints on the mean and the spread.
+"""MPO, with separate constraints on the mean and the standard deviation.
 
 Abdolmaleki et al., "Maximum a Posteriori Policy Optimisation", 2018, and "Relative Entropy
 Regularized Policy Iteration", 2018.
@@ -12,7 +12,7 @@ from jax import Array
 from jax.lax import stop_gradient
 
 from mjx_biped.agents import core, critics, gaussian
-from mjx_biped.agents.core import Learner, Metrics, Now
+from mjx_biped.agents.core import AgentContext, Learner, Metrics
 from mjx_biped.agents.gaussian import Gaussian
 from mjx_biped.agents.observation import Observation
 from mjx_biped.agents.replay import Batch
@@ -26,17 +26,17 @@ act = gaussian.act
 class Duals(NamedTuple):
     temperature: Array
     mean: Array  # one multiplier an action
-    spread: Array
+    std: Array
 
 
-def init(now: Now, observation: Observation, key: Array) -> Learner:
+def init(ctx: AgentContext, observation: Observation, key: Array) -> Learner:
     actor_key, critic_key = jax.random.split(key)
-    ones = jnp.ones(now.actions)
-    duals = Duals(jnp.float32(now.settings.temperature), ones, 10 * ones)
+    ones = jnp.ones(ctx.actions)
+    duals = Duals(jnp.float32(ctx.settings.temperature), ones, 10 * ones)
     return Learner(
-        gaussian.new_actor(now, observation, actor_key),
-        CRITIC.init(now, observation, critic_key),
-        core.new_net(jax.tree.map(jnp.log, duals)),
+        gaussian.new_actor(ctx, observation, actor_key),
+        CRITIC.init(ctx, observation, critic_key),
+        core.new_train_state(jax.tree.map(jnp.log, duals)),
     )
 
 
@@ -48,47 +48,53 @@ def e_step(values: Array, temperature: Array, epsilon: Any) -> tuple[Array, Arra
 
 
 def m_step(
-    now: Now, batch: Batch, new: Gaussian, old: Gaussian, drawn: Array, weights: Array, duals: Duals
+    ctx: AgentContext,
+    batch: Batch,
+    new: Gaussian,
+    old: Gaussian,
+    drawn: Array,
+    weights: Array,
+    duals: Duals,
 ) -> tuple[Array, Metrics]:
     """The Lagrangian, which the policy descends and the multipliers ascend."""
     total = jnp.zeros(())
     metrics: Metrics = {}
     for name, moved, multiplier, bound in (
-        ("mean", old._replace(mean=new.mean), duals.mean, now.settings.epsilon_mean),
-        ("spread", new._replace(mean=old.mean), duals.spread, now.settings.epsilon_spread),
+        ("mean", old._replace(mean=new.mean), duals.mean, ctx.settings.epsilon_mean),
+        ("spread", new._replace(mean=old.mean), duals.std, ctx.settings.epsilon_spread),
     ):
-        divergence = core.average(batch, old.divergence(moved))
+        kl = core.average(batch, old.kl(moved))
         total -= core.average(batch, (weights * moved.log_density(drawn)).sum(0))
-        total += (stop_gradient(multiplier) * divergence).sum()
-        total += (multiplier * stop_gradient(bound - divergence)).sum()
-        metrics |= {f"kl_{name}": divergence.mean(), f"multiplier_{name}": multiplier.mean()}
+        total += (stop_gradient(multiplier) * kl).sum()
+        total += (multiplier * stop_gradient(bound - kl)).sum()
+        metrics |= {f"kl_{name}": kl.mean(), f"multiplier_{name}": multiplier.mean()}
     return total, metrics
 
 
 def update(
-    now: Now, learner: Learner, batch: Batch, key: Array, actor_too: bool
+    ctx: AgentContext, learner: Learner, batch: Batch, key: Array, actor_too: bool
 ) -> tuple[Learner, Metrics]:
     assert learner.duals is not None
-    pairs = now.settings.action_samples // 2 * actor_too
+    pairs = ctx.settings.action_samples // 2 * actor_too
     noise = jax.random.normal(key, (1 + pairs, *batch.action.shape))
-    next_action = gaussian.policy(now, learner.actor.target, batch.next_observation).sample(
+    next_action = gaussian.policy(ctx, learner.actor.target, batch.next_observation).sample(
         noise[0]
     )
-    critic, metrics = CRITIC.update(now, learner.critic, batch, jnp.tanh(next_action))
+    critic, metrics = CRITIC.update(ctx, learner.critic, batch, jnp.tanh(next_action))
     if not actor_too:
         return learner._replace(critic=critic), metrics
 
-    old = gaussian.policy(now, learner.actor.target, batch.observation)
+    old = gaussian.policy(ctx, learner.actor.target, batch.observation)
     # Opposite pairs: the samples' own mean then pulls the policy nowhere.
     drawn = old.sample(jnp.concatenate([noise[1:], -noise[1:]]))
-    values = CRITIC.value(now, critic.target, batch.observation, jnp.tanh(drawn))
-    values -= core.saturation(now, drawn)
+    values = CRITIC.value(ctx, critic.target, batch.observation, jnp.tanh(drawn))
+    values -= core.saturation(ctx, drawn)
 
     def loss(params: Any, log_duals: Duals) -> tuple[Array, Metrics]:
         duals = jax.tree.map(jnp.exp, log_duals)
-        weights, dual = e_step(values, duals.temperature, now.settings.epsilon)
-        new = gaussian.policy(now, params, batch.observation)
-        total, more = m_step(now, batch, new, old, drawn, weights, duals)
+        weights, dual = e_step(values, duals.temperature, ctx.settings.epsilon)
+        new = gaussian.policy(ctx, params, batch.observation)
+        total, more = m_step(ctx, batch, new, old, drawn, weights, duals)
         entropy = -core.average(batch, old.squashed_log_density(drawn[0]))
         more |= {"actor_loss": total, "entropy": entropy, "temperature": duals.temperature}
         return total + core.average(batch, dual), more
@@ -96,7 +102,7 @@ def update(
     gradients, more = jax.grad(loss, (0, 1), has_aux=True)(
         learner.actor.params, learner.duals.params
     )
-    duals = core.step(now, learner.duals, gradients[1], dual=True)
+    duals = core.step(ctx, learner.duals, gradients[1], dual=True)
     bounded = jax.tree.map(lambda x: jnp.clip(x, *LOG_DUAL_RANGE), duals.params)
-    actor = core.step(now, learner.actor, gradients[0])
+    actor = core.step(ctx, learner.actor, gradients[0])
     return Learner(actor, critic, duals._replace(params=bounded)), metrics | more

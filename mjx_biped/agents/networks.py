@@ -10,7 +10,7 @@ from jax import Array
 from biped_runtime.network import Layers, flatten, lstm_step, windows
 from mjx_biped.agents.observation import Observation
 
-CRITIC_FRAMES = 3  # with the whole state in view, it needs only the actions still on their way
+CRITIC_FRAMES = 3  # with the true state in view, it needs only the actions still on their way
 ACTION_GAIN = 4  # actions are few and small beside the normalized state; this evens that out
 NEAR_ZERO = nn.initializers.normal(1e-3)
 
@@ -55,7 +55,7 @@ ENCODERS = {"lstm": Lstm, "cnn": Cnn}
 
 
 class Actor(nn.Module):
-    """Returns the action before its tanh and, if `stochastic`, a second output for the spread."""
+    """Returns the action before its tanh and, if `stochastic`, a second output for the log_std."""
 
     layers: tuple[int, ...]
     actions: int
@@ -76,6 +76,7 @@ class Actor(nn.Module):
             x = nn.relu(nn.Dense(width, name=f"hidden_{i}")(x))
         mean = nn.Dense(self.actions, kernel_init=NEAR_ZERO, name="mean")(x)
         if self.stochastic:
+            # Flax seeds a layer by its name, and checkpoints hold it.
             return mean, nn.Dense(self.actions, kernel_init=NEAR_ZERO, name="spread")(x)
         return mean
 

@@ -17,7 +17,7 @@ class Observation(NamedTuple):
     privileged: Any  # for the critic alone
 
 
-class Moments(NamedTuple):
+class RunningStatistics(NamedTuple):
     """Of the newest frame, the context and the privileged part."""
 
     batches: Array
@@ -30,31 +30,33 @@ def reflect(x: Array, mirror: Any) -> Array:
     return x[..., order] * signs
 
 
-def no_moments(sample: Observation) -> Moments:
+def no_statistics(sample: Observation) -> RunningStatistics:
     zeros = Observation(*(jnp.zeros(x.shape[-1]) for x in sample))
-    return Moments(jnp.zeros(()), zeros, jax.tree.map(jnp.ones_like, zeros))
+    return RunningStatistics(jnp.zeros(()), zeros, jax.tree.map(jnp.ones_like, zeros))
 
 
-def add_to_moments(moments: Moments, batch: Observation, mirrors: Observation | None) -> Moments:
+def update_statistics(
+    statistics: RunningStatistics, batch: Observation, mirrors: Observation | None
+) -> RunningStatistics:
     """With `mirrors`, each observation also counts as its mirror image."""
     batch = batch._replace(history=batch.history[:, -1])
-    share = 1 / (moments.batches + 1)
+    share = 1 / (statistics.batches + 1)
     means, variances = [], []
     for i, x in enumerate(batch):
-        offset = x - moments.mean[i]
+        offset = x - statistics.mean[i]
         shift, square = offset.mean(0), jnp.square(offset).mean(0)
         if mirrors is not None:
             shift = (shift + reflect(shift, mirrors[i])) / 2
             square = (square + jnp.abs(reflect(square, mirrors[i]))) / 2
-        means.append(moments.mean[i] + share * shift)
-        variance = (1 - share) * moments.variance[i] + share * square - jnp.square(share * shift)
+        means.append(statistics.mean[i] + share * shift)
+        variance = (1 - share) * statistics.variance[i] + share * square - jnp.square(share * shift)
         variances.append(jnp.maximum(variance, 0))
-    return Moments(moments.batches + 1, Observation(*means), Observation(*variances))
+    return RunningStatistics(statistics.batches + 1, Observation(*means), Observation(*variances))
 
 
-def scales(moments: Moments, relevance: Observation) -> Observation:
+def scales(statistics: RunningStatistics, observation_mask: Observation) -> Observation:
     return jax.tree.map(
-        lambda x, r: r * jax.lax.rsqrt(x + VARIANCE_FLOOR), moments.variance, relevance
+        lambda x, r: r * jax.lax.rsqrt(x + VARIANCE_FLOOR), statistics.variance, observation_mask
     )
 
 

@@ -13,10 +13,10 @@ from jax import Array
 from mjx_biped.agents.observation import Observation, reflect
 
 
-class Row(NamedTuple):
+class Timestep(NamedTuple):
     """An observation, the action taken there, and what followed.
 
-    An episode's last observation has a row of its own, which is not `valid`: returns stop at
+    An episode's last observation has a row of its own, which is masked out: returns stop at
     such a row and, unless the robot fell, bootstrap from it.
     """
 
@@ -26,12 +26,12 @@ class Row(NamedTuple):
     age: Array  # how many earlier rows belong to the same episode
     action: Array
     reward: Array
-    fell: Array
-    valid: Array
+    terminated: Array
+    mask: Array
 
 
 class Replay(NamedTuple):
-    rows: Row  # (slots, robots, ...)
+    rows: Timestep  # (slots, robots, ...)
     added: Array  # rows, ever
 
 
@@ -44,11 +44,12 @@ class Batch(NamedTuple):
     weight: Array  # 0 for a row that starts no transition
 
 
-def empty(row: Row, slots: int) -> Replay:
-    return Replay(jax.tree.map(lambda x: jnp.zeros((slots, *x.shape), x.dtype), row), jnp.int32(0))
+def empty(row: Timestep, slots: int, seeds: tuple[int, ...] = ()) -> Replay:
+    rows = jax.tree.map(lambda x: jnp.zeros((*seeds, slots, *x.shape), x.dtype), row)
+    return Replay(rows, jnp.int32(0))
 
 
-def add(replay: Replay, row: Row) -> Replay:
+def add(replay: Replay, row: Timestep) -> Replay:
     slot = replay.added % len(replay.rows.age)
     rows = jax.tree.map(
         lambda rows, x: jax.lax.dynamic_update_index_in_dim(rows, x, slot, 0), replay.rows, row
@@ -83,14 +84,14 @@ def gather(
         return Observation(frames, read(rows.context, when), read(rows.privileged, when))
 
     window = time[:, None] + jnp.arange(n_step)
-    counted = jnp.cumprod(jnp.int32(read(rows.valid, window)), axis=1)
+    counted = jnp.cumprod(jnp.int32(read(rows.mask, window)), axis=1)
     steps = counted.sum(1)
-    fell = (counted * read(rows.fell, window)).any(1)
+    terminated = (counted * read(rows.terminated, window)).any(1)
     return Batch(
         observation=observation(time),
         action=read(rows.action, time),
         reward=(counted * read(rows.reward, window) * gamma ** jnp.arange(n_step)).sum(1),
-        discount=jnp.where(fell, 0, gamma**steps),
+        discount=jnp.where(terminated, 0, gamma**steps),
         next_observation=observation(time + steps),
         weight=jnp.float32(counted[:, 0]),
     )

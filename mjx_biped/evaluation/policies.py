@@ -1,18 +1,22 @@
 """Opens what a user may ask to judge or watch: a run, a policy, or the thesis's own actor."""
 
+import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from biped_runtime import Policy, policy_file
+from biped_runtime.header import Header
 from biped_runtime.interface import context_size
 from biped_runtime.network import Network
 from mjx_biped import run_folder
 from mjx_biped.errors import UserError
-from mjx_biped.settings.config import resolve
-from mjx_biped.settings.robot import load_robot
-from mjx_biped.sim.anatomy import Anatomy, study
+from mjx_biped.settings import robot_file
+from mjx_biped.settings.config import TASK, resolve
+from mjx_biped.settings.robot import Robot
+from mjx_biped.settings.robot_file import Present
+from mjx_biped.sim.anatomy import Anatomy, joint_headers, study
 from mjx_biped.sim.contacts import Contacts
 from mjx_biped.sim.model import build_model
 from mjx_biped.tasks.actions import build_interface
@@ -20,20 +24,33 @@ from mjx_biped.tasks.actions import build_interface
 THESIS_ARRAYS = {"mean", "std", "w0", "b0", "w1", "b1", "w2", "b2"}
 
 
-def open_policy(run_or_policy: Path, robot_file: str | None = None) -> Policy:
-    """With `robot_file`, the policy is put on that robot in place of its own."""
+def open_policy(run_or_policy: Path, robot: str | None = None) -> Policy:
+    """The policy is put on the `robot` of that file, or else on its own as that now is.
+
+    Either way, a verdict that it earned on another robot is dropped.
+    """
     path = run_folder.policy_path(run_or_policy)
     arrays = policy_file.read_arrays(path)
-    policy = _thesis_actor(arrays) if arrays.keys() >= THESIS_ARRAYS else Policy.load(path)
-    if robot_file:
-        robot = load_robot(robot_file)
-        if [joint.name for joint in _anatomy(robot).joints] != policy.joint_names:
-            raise UserError(f"{robot_file} does not have the joints that {path} drives")
-        policy.about["robot"] = robot.table()
+    try:
+        policy = _thesis_actor(arrays) if arrays.keys() >= THESIS_ARRAYS else Policy.load(path)
+        TASK.check(policy.about["task"])
+        found = Present(robot_file.read(robot), True) if robot else robot_file.present(policy.about)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+    if found.note:
+        print(found.note, file=sys.stderr)
+    if found.changed:
+        joints = _anatomy(Robot(**found.layer["robot"])).joints
+        if [joint.name for joint in joints] != policy.joint_names:
+            raise UserError(
+                f"{robot or 'its robot file'} does not have the joints that {path} drives"
+            )
+        policy.about.update(cast(Header, found.layer))
+        policy.about.update({"joints": joint_headers(joints), "verdict": None})
     return policy
 
 
-def _anatomy(robot: Any) -> Anatomy:
+def _anatomy(robot: Robot) -> Anatomy:
     return study(robot, build_model(robot, 0.01, Contacts()))
 
 
@@ -44,14 +61,14 @@ def _thesis_actor(arrays: dict[str, Any]) -> Policy:
     anatomy = _anatomy(config.robot)
     joints = len(anatomy.joints)
     ones = np.ones(joints)
-    interface = build_interface(config, anatomy)._replace(
+    interface = build_interface(config.env, config.actions, config.commands, anatomy)._replace(
         action_matrix=np.eye(joints), lower=-ones, upper=ones
     )
     # It sees neither its last action nor a context: those inputs get no weight.
     first = np.pad(arrays["w0"], ((0, joints + context_size(interface)), (0, 0)))
     layers = (first, arrays["b0"]), (arrays["w1"], arrays["b1"]), (arrays["w2"], arrays["b2"])
     mean, scale = np.pad(arrays["mean"], (0, joints)), np.pad(1 / arrays["std"], (0, joints))
-    about = {
+    about: Header = {
         "task": config.task,
         "control_hz": config.env.control_hz,
         "joint_names": [joint.name for joint in anatomy.joints],

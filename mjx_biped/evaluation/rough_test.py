@@ -1,79 +1,102 @@
 """The walking test, then its commands again on each kind and level of uneven ground."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
 from biped_runtime import Policy
+from biped_runtime.header import Verdict
 from mjx_biped.evaluation import walking_test
-from mjx_biped.evaluation.simulator import Rig, robot_of
-from mjx_biped.evaluation.verdict import Limit, Measures, verdict
-from mjx_biped.sim.land import Land, Plot
+from mjx_biped.evaluation.judges import VALIDATION_SEED, Episodes, joined, rows
+from mjx_biped.evaluation.limits import Measures
+from mjx_biped.evaluation.simulator import PhysicsSetup, robot_of
+from mjx_biped.evaluation.walking_test import FOLLOWED, UPRIGHT, WalkingTest
+from mjx_biped.sim.terrain import Terrain, Tile
 
-RANGES, RIG = walking_test.RANGES, walking_test.RIG
-EPISODES, TEST_SEED = walking_test.EPISODES, walking_test.TEST_SEED
-NAME = "rough-ground test"
-COST = 12.0
 # For the stock robot: mm, or degrees for slopes.
 LEVELS = {"bumps": (4, 8, 12), "slopes": (2.5, 5, 7.5), "steps": (4, 8, 12)}
 TO_PASS = {"bumps": 8, "slopes": 5}
-LIMITS: tuple[Limit, ...] = (
-    *walking_test.LIMITS,
-    *(Limit(f"upright_{x}", f"Upright on {x}", "{:.1%}", True, 0.9, 0.95) for x in TO_PASS),
-    *(Limit(f"followed_{x}", f"Followed on {x}", "{:.2f}", True, 0.5, 0.6) for x in TO_PASS),
-)
 
 
-def plot(kind: str, amount: float) -> Plot:
-    return Plot(kind, amount if kind == "slopes" else amount / 1000)
+def tile(kind: str, amount: float, size: float = 1.0) -> Tile:
+    return Tile(kind, amount if kind == "slopes" else amount * size / 1000)
 
 
-def label(ground: Plot) -> str:
+def physics(tiles: tuple[Tile, ...], seed: int, size: float) -> PhysicsSetup:
+    """Training's ground has the seed 0, which this never does."""
+    level = WalkingTest.physics
+    return level._replace(contacts=level.contacts._replace(terrain=Terrain(tiles, seed + 1, size)))
+
+
+class RoughTest(WalkingTest):
+    name, shown_ground = "rough-ground test", ("bumps", TO_PASS["bumps"])
+    limits = WalkingTest.limits + tuple(
+        limit._replace(
+            measure=f"{limit.measure}_{kind}", label=f"{limit.label} on {kind}", meaning=""
+        )
+        for limit in (
+            UPRIGHT._replace(to_pass=0.9, excellent=0.95),
+            FOLLOWED._replace(excellent=0.6),
+        )
+        for kind in TO_PASS
+    )
+
+    def validate(self, policy: Policy) -> tuple[float, Measures]:
+        merit, measures = super().validate(policy)
+        found = _decisive(_run(policy, TO_PASS.items(), 3, VALIDATION_SEED))
+        merit += sum(5 * found[f"upright_{x}"] + (found[f"followed_{x}"] or 0) for x in TO_PASS)
+        return merit, measures | found
+
+    def first_round(self, policy: Policy, episodes: int, seed: int) -> tuple[Episodes, Verdict]:
+        """The grounds that decide nothing get a third of the episodes."""
+        level, figures = super().first_round(policy, episodes, seed)
+        others = [(x, y) for x, amounts in LEVELS.items() for y in amounts if TO_PASS.get(x) != y]
+        decisive = _run(policy, TO_PASS.items(), episodes, seed)
+        uneven = joined(decisive, _run(policy, others, max(episodes // 3, 1), seed))
+        figures["grounds"] = [
+            {"label": _label(ground), **ground._asdict(), **_on(uneven, _label(ground))}
+            for kind, amounts in LEVELS.items()
+            for ground in (tile(kind, amount, robot_of(policy).size) for amount in amounts)
+        ]
+        return joined(level, decisive), figures
+
+    def another_round(self, policy: Policy, seed: int, unclear: list[str]) -> Episodes:
+        uneven = [name for name in unclear if name.endswith(tuple(TO_PASS))]
+        parts = [_run(policy, TO_PASS.items(), self.episodes, seed)] if uneven else []
+        parts += [super().another_round(policy, seed, unclear)] if uneven != unclear else []
+        return joined(*parts)
+
+    def measure(self, episodes: Episodes) -> Measures:
+        return _on(episodes, walking_test.LEVEL) | _decisive(episodes)
+
+
+def _label(ground: Tile) -> str:
     slopes = ground.kind == "slopes"
     return (
         f"{ground.amount:g}° slopes" if slopes else f"{1000 * ground.amount:.3g} mm {ground.kind}"
     )
 
 
-def scaled(kind: str, amount: float, size: float) -> Plot:
-    return plot(kind, amount if kind == "slopes" else amount * size)
-
-
-def rig(plots: tuple[Plot, ...], seed: int, size: float) -> Rig:
-    """Training's ground has the seed 0, which this never does."""
-    return RIG._replace(contacts=RIG.contacts._replace(land=Land(plots, seed + 1, size)))
-
-
-def _grounds(
-    policy: Policy, levels: list[tuple[str, float]], episodes: int, seed: int
-) -> list[Measures]:
+def _run(policy: Policy, levels: Iterable[tuple[str, float]], episodes: int, seed: int) -> Episodes:
     size = robot_of(policy).size
-    plots = tuple(scaled(kind, amount, size) for kind, amount in levels)
-    trial = walking_test.run(policy, episodes * len(plots), 0, seed, rig=rig(plots, seed, size))
-    on = np.arange(len(trial.commands)) // len(walking_test.COMMANDS) % len(plots)
-    return [
-        {"label": label(ground), **ground._asdict(), **walking_test.measure(trial.of(on == i))}
-        for i, ground in enumerate(plots)
-    ]
+    tiles = tuple(tile(kind, amount, size) for kind, amount in levels)
+    rollout = walking_test.run(
+        policy, episodes * len(tiles), 0, seed, physics=physics(tiles, seed, size)
+    )
+    on = np.arange(len(rollout.commands)) // len(walking_test.COMMANDS) % len(tiles)
+    return rollout.episodes() | {"ground": np.array(list(map(_label, tiles)))[on]}
 
 
-def _gated(rows: list[Measures]) -> Measures:
-    return {f"{x}_{row['kind']}": row[x] for row in rows for x in ("upright", "followed")}
+def _on(episodes: Episodes, ground: str) -> Measures:
+    """`ground` is a whole label, or only its last word."""
+    return walking_test.measure(
+        rows(episodes, np.char.endswith(" " + episodes["ground"], f" {ground}"))
+    )
 
 
-def validate(policy: Policy) -> tuple[float, Measures]:
-    merit, measures = walking_test.validate(policy)
-    rows = _grounds(policy, list(TO_PASS.items()), 3, walking_test.VALIDATION_SEED)
-    merit += sum(5 * row["upright"] + (row["followed"] or 0) for row in rows)
-    return merit, measures | _gated(rows)
+def _decisive(episodes: Episodes) -> Measures:
+    found = {kind: _on(episodes, kind) for kind in TO_PASS}
+    return {f"{x}_{kind}": found[kind][x] for kind in TO_PASS for x in ("upright", "followed")}
 
 
-def judge(policy: Policy, episodes: int = EPISODES, seed: int = TEST_SEED) -> dict[str, Any]:
-    """The grounds that decide nothing get a third of the episodes."""
-    level = walking_test.judge(policy, episodes, seed)
-    gated = _grounds(policy, list(TO_PASS.items()), episodes, seed)
-    others = [(x, y) for x, amounts in LEVELS.items() for y in amounts if TO_PASS.get(x) != y]
-    rows = gated + _grounds(policy, others, max(episodes // 3, 1), seed)
-    rows.sort(key=lambda row: (row["kind"], row["amount"]))
-    measures = level["measures"] | _gated(gated)
-    return level | verdict(NAME, LIMITS, measures, level["size"]) | {"grounds": rows}
+JUDGE = RoughTest()

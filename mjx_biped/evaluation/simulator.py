@@ -1,6 +1,7 @@
 """Robots in C MuJoCo that ordinary Python code can drive, one control step at a time."""
 
 import functools
+import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
@@ -10,19 +11,21 @@ import numpy as np
 
 from biped_runtime import Policy
 from biped_runtime.interface import Array
+from mjx_biped.errors import UserError
 from mjx_biped.machine import cores
 from mjx_biped.settings.base import check
+from mjx_biped.settings.readings import need_sole_sensors
 from mjx_biped.settings.robot import Robot
-from mjx_biped.settings.task import Randomization
-from mjx_biped.sim import soles
+from mjx_biped.settings.task import READING, Randomization
 from mjx_biped.sim.contacts import Contacts
-from mjx_biped.sim.draws import Pool
-from mjx_biped.sim.plant import Body, Plant, Setup, readings
+from mjx_biped.sim.randomization import DomainSamples
+from mjx_biped.sim.simulation import BatchedSimulation, RobotState, SimulationSpec, readings
 from mjx_biped.tasks import gait, rewards
 from mjx_biped.tasks.gait import Gait, Step
 
 START_NOISE_RAD = 0.002  # enough to make identical robots' episodes differ
 LONGEST_DELAY_S = 0.2
+_COMPILING = threading.Lock()
 
 
 class Controller(Protocol):
@@ -33,7 +36,7 @@ class Controller(Protocol):
     def step(self, readings: Mapping[str, Any]) -> Array: ...
 
 
-class Rig(NamedTuple):
+class PhysicsSetup(NamedTuple):
     """The physics to judge on."""
 
     timestep_s: float = 0.002
@@ -63,24 +66,28 @@ def robot_of(policy: Policy) -> Robot:
 
 
 class Simulator:
-    """Call `reset`, then alternate `readings` and `step`."""
+    """Call `reset`, then alternate `readings` and `step`. It always computes on the CPU."""
 
     def __init__(
-        self, robot: Robot, control_hz: int, robots: int, rig: Rig = Rig(), task: str = "walk"
+        self,
+        robot: Robot,
+        control_hz: int,
+        robots: int,
+        physics: PhysicsSetup = PhysicsSetup(),
+        task: str = "walk",
     ) -> None:
-        substeps = max(1, round(1 / (control_hz * rig.timestep_s)))
-        setup = Setup(robots, control_hz, substeps, LONGEST_DELAY_S, rig.backend, rig.contacts)
-        self.plant = Plant(robot, setup._replace(threads=min(cores(), robots)))
-        self.anatomy, self.dt_s, self.robots = self.plant.anatomy, self.plant.dt_s, robots
-        self._reward = rewards.published(task)
-        self._stand, self._advance = jax.jit(self._standing), jax.jit(self._stepped)
+        with _COMPILING:
+            self._compiled = _compiled(robot.model_dump_json(), control_hz, robots, physics, task)
+        self.simulation, self.robots = self._compiled.simulation, robots
+        self.anatomy, self.dt_s = self.simulation.anatomy, self.simulation.dt_s
 
-    def reset(self, ranges: Randomization, seed: int, plots: Array = 0) -> None:
-        """Draws new robots, standing in their home pose on `plots`. `pool` has their figures."""
-        self.pool = self.plant.draw(ranges, self.robots, seed)
-        cpu = jax.devices("cpu")[0]
-        self._pool = jax.device_put(self.plant.load(self.pool), cpu)
-        self._state = self._stand(self._pool, seed, np.full(self.robots, plots, np.int32))
+    def reset(self, ranges: Randomization, seed: int, tiles: Array = 0) -> None:
+        """New robots stand in their home pose on `tiles`. `samples` has their figures."""
+        self.samples = self.simulation.sample(ranges, self.robots, seed)
+        self._packed = jax.device_put(self.simulation.pack(self.samples), jax.devices("cpu")[0])
+        self._state = self._compiled.stand(
+            self._packed, seed, np.full(self.robots, tiles, np.int32)
+        )
 
     @property
     def ground(self) -> np.ndarray:
@@ -96,10 +103,10 @@ class Simulator:
     def step(
         self, targets: Array, command: Array = 0.0, push: Array = 0.0, force: Array = 0.0
     ) -> Frame:
-        """`push` and `force` are as in `Plant.start`; `command` is only for scoring."""
+        """`push` and `force` are as in `BatchedSimulation.step`; `command` is only for scoring."""
         columns = (targets, len(self.anatomy.joints)), (command, 3), (push, 2), (force, 3)
         rows = [np.broadcast_to(np.float32(x), (self.robots, size)) for x, size in columns]
-        self._state, frame = self._advance(self._pool, self._state, *rows)
+        self._state, frame = self._compiled.step(self._packed, self._state, *rows)
         return Frame(*map(np.asarray, frame))
 
     def record(
@@ -118,34 +125,57 @@ class Simulator:
             frames.append(self.step(targets, commands, push, force))
         return Frame(*map(np.stack, zip(*frames, strict=True)))
 
-    def _standing(self, pool: Pool, seed: Array, plots: Array) -> tuple[Body, Gait, Array]:
+
+class _Compiled:
+    """A simulator's pure functions, which any number of simulators and threads can share."""
+
+    def __init__(
+        self, robot: str, control_hz: int, robots: int, physics: PhysicsSetup, task: str
+    ) -> None:
+        substeps = max(1, round(1 / (control_hz * physics.timestep_s)))
+        spec = SimulationSpec(
+            robots,
+            control_hz,
+            substeps,
+            LONGEST_DELAY_S,
+            physics.backend,
+            physics.contacts,
+            min(cores(), robots),
+        )
+        self.simulation = BatchedSimulation(Robot.model_validate_json(robot), spec)
+        self.anatomy, self.dt_s, self.robots = self.simulation.anatomy, self.simulation.dt_s, robots
+        self._reward = rewards.published(task)
+        self.stand, self.step = jax.jit(self._standing), jax.jit(self._stepped)
+
+    def _standing(
+        self, samples: DomainSamples, seed: Array, tiles: Array
+    ) -> tuple[RobotState, Gait, Array]:
         joints_key, key = jax.random.split(jax.random.PRNGKey(seed))
         shape = (self.robots, len(self.anatomy.joints))
         errors = START_NOISE_RAD * jax.random.uniform(joints_key, shape, minval=-1)
         places = jax.random.uniform(jax.random.fold_in(joints_key, 1), (self.robots, 2))
-        stand = jax.vmap(functools.partial(self.plant.stand, pool))
-        bodies = stand(jnp.arange(self.robots), errors, plots, places)
+        stand = jax.vmap(functools.partial(self.simulation.stand, samples))
+        bodies = stand(jnp.arange(self.robots), errors, tiles, places)
         return bodies, jax.vmap(lambda body: gait.standing(self.anatomy, body, 1))(bodies), key
 
     def _stepped(
         self,
-        pool: Pool,
-        state: tuple[Body, Gait, Array],
+        samples: DomainSamples,
+        state: tuple[RobotState, Gait, Array],
         targets: Array,
         command: Array,
         push: Array,
         force: Array,
-    ) -> tuple[tuple[Body, Gait, Array], Frame]:
+    ) -> tuple[tuple[RobotState, Gait, Array], Frame]:
         before, gaits, key = state
         key, noise_key = jax.random.split(key)
-        pending = self.plant.start(pool, before, targets, push, force)
-        bodies, broken = self.plant.finish(pool, *pending, noise_key)
+        bodies, broken = self.simulation.step(samples, before, targets, noise_key, push, force)
         bodies, gaits, frame = jax.vmap(self._watch)(before, bodies, gaits, command, broken)
         return (bodies, gaits, key), frame
 
     def _watch(
-        self, before: Body, body: Body, earlier: Gait, command: Array, broken: Array
-    ) -> tuple[Body, Gait, Frame]:
+        self, before: RobotState, body: RobotState, earlier: Gait, command: Array, broken: Array
+    ) -> tuple[RobotState, Gait, Frame]:
         body = jax.tree.map(functools.partial(jnp.where, broken), before, body)
         moved = gait.track(self.anatomy, self.dt_s, earlier, body, command)
         moved = moved._replace(fell=moved.fell | earlier.fell | broken)
@@ -155,13 +185,19 @@ class Simulator:
         return body, moved, Frame(*(known[name] for name in Frame._fields))
 
 
-def simulator_for(policy: Policy, robots: int, rig: Rig = Rig()) -> Simulator:
-    """A compiled simulator of the policy's robot, shared with earlier calls."""
-    robot = robot_of(policy).model_dump_json()
-    rig = rig._replace(contacts=rig.contacts._replace(sensed=soles.needed(policy.sensors)))
-    return _shared(robot, int(policy.control_hz), robots, rig, policy.about["task"])
+_compiled = functools.lru_cache(maxsize=8)(_Compiled)
 
 
-@functools.lru_cache(maxsize=8)
-def _shared(robot: str, control_hz: int, robots: int, rig: Rig, task: str) -> Simulator:
-    return Simulator(Robot.model_validate_json(robot), control_hz, robots, rig, task)
+def simulator_for(policy: Policy, robots: int, physics: PhysicsSetup = PhysicsSetup()) -> Simulator:
+    """Of the policy's robot."""
+    for name in policy.sensors:
+        READING.check(name)
+    physics = physics._replace(
+        contacts=physics.contacts._replace(sensed=need_sole_sensors(policy.sensors))
+    )
+    simulator = Simulator(
+        robot_of(policy), int(policy.control_hz), robots, physics, policy.about["task"]
+    )
+    if [joint.name for joint in simulator.anatomy.joints] != policy.joint_names:
+        raise UserError("this policy's robot does not have the joints that it drives")
+    return simulator

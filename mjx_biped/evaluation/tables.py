@@ -6,34 +6,35 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from mjx_biped.evaluation import gait_figures
-from mjx_biped.evaluation.verdict import Limit
+from biped_runtime.header import Verdict
+from mjx_biped.evaluation import gait_figures, walking_test
+from mjx_biped.evaluation.limits import Limit
 
 
 def _table(*columns: str) -> Table:
     return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False)
 
 
-def print_limits(console: Console, limits: tuple[Limit, ...], verdict: dict[str, Any]) -> None:
-    table = _table(verdict["test"].capitalize(), "Measured", "To pass", "", "Shipped row", "")
+def print_limits(console: Console, limits: tuple[Limit, ...], verdict: Verdict) -> None:
+    table = _table(verdict["test"].capitalize(), "Measured", "To pass", "", "Excellent", "")
     measures = verdict["measures"]
     for limit in (limit.scaled(verdict["size"]) for limit in limits):
-        value = measures[limit.measure]
-        cells = [limit.label, "-" if value is None else limit.form.format(value)]
-        for bound, missed in ((limit.to_pass, "FAIL"), (limit.to_ship, "no")):
+        cells = [limit.label, limit.shown(measures)]
+        for bound, missed in ((limit.to_pass, "FAIL"), (limit.excellent, "no")):
             if bound is None:
                 cells += ["", ""]
             else:
                 shown = f"{'>=' if limit.at_least else '<='} {limit.form.format(bound)}"
                 cells += [shown, "ok" if limit.met(measures, bound) else missed]
         table.add_row(*cells, style="red" if limit.measure in verdict["failed"] else None)
-    console.print(table)
+    console.print(table, "", *(f" {x.label}: {x.meaning}." for x in limits if x.meaning), sep="\n")
+    console.print(" Only 'To pass' decides the verdict; 'Excellent' is a mark to aim for.")
     failed = ", ".join(x.label.lower() for x in limits if x.measure in verdict["failed"])
     outcome = f"FAILED on {failed}" if failed else "PASSED"
-    console.print(f"\n{outcome} ({verdict['episodes']} episodes each, seed {verdict['seed']})")
+    console.print(f"\n{outcome} ({verdict['total_episodes']} episodes, seed {verdict['seed']})")
 
 
-def print_figures(console: Console, verdict: dict[str, Any]) -> None:
+def print_figures(console: Console, verdict: Verdict) -> None:
     if not verdict["gait"]:
         return
     gait = _table("Gait, walking forward", "Measured")
@@ -46,19 +47,11 @@ def print_figures(console: Console, verdict: dict[str, Any]) -> None:
     console.print(gait, "", joints, "", sep="\n")
 
 
-def print_grounds(console: Console, verdict: dict[str, Any]) -> None:
-    shown = {
-        "upright": "{:.0%}",
-        "speed_error_m_s": "{:.3f} m/s",
-        "turn_error_rad_s": "{:.3f} rad/s",
-        "followed": "{:.2f}",
-    }
-    table = _table("Ground", "Upright", "Speed error", "Turn error", "Followed")
+def print_grounds(console: Console, verdict: Verdict) -> None:
+    shown = walking_test.LIMITS[:4]
+    table = _table("Ground", *(limit.label for limit in shown))
     for row in verdict.get("grounds", []):
-        cells = (
-            "-" if row[name] is None else form.format(row[name]) for name, form in shown.items()
-        )
-        table.add_row(row["label"], *cells)
+        table.add_row(row["label"], *(limit.shown(row) for limit in shown))
     if table.rows:
         console.print(table, "", sep="\n")
 

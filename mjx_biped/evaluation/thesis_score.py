@@ -1,79 +1,96 @@
 """The thesis score: an episode's undiscounted published reward, on task `flat`."""
 
-from typing import Any
-
 import numpy as np
 
 from biped_runtime import Policy
+from biped_runtime.header import Verdict
 from mjx_biped.evaluation import gait_figures
-from mjx_biped.evaluation.simulator import Frame, Rig, Simulator, simulator_for
-from mjx_biped.evaluation.verdict import Limit, Measures, verdict
+from mjx_biped.evaluation.judges import VALIDATION_SEED, Episodes, Judge, joined, mean, rows
+from mjx_biped.evaluation.limits import Limit, Measures
+from mjx_biped.evaluation.simulator import Frame, PhysicsSetup, Simulator, simulator_for
 from mjx_biped.settings.task import Randomization
 from mjx_biped.sim.contacts import Contacts
 
-NAME = "thesis score"
 COMMAND = np.array([0.5, 0, 0])
 SECONDS = 10
-EPISODES = 16
-COST = 6.0
-VALIDATION_SEED, TEST_SEED = 1000, 2000
-RANGES = Randomization.none()
-RIG = Rig(0.01, Contacts("inset_spheres"))
 # The score is easy to game, so a policy is also tried on feet that it did not train on.
-OTHER_RIGS = {
-    "boxes": Rig(0.01, Contacts("boxes")),
-    "hard": Rig(0.002, Contacts("inset_spheres", time_constant_s=0.005)),
+PHYSICS = {
+    "own": PhysicsSetup(0.01, Contacts("inset_spheres")),
+    "boxes": PhysicsSetup(0.01, Contacts("boxes")),
+    "hard": PhysicsSetup(0.002, Contacts("inset_spheres", time_constant_s=0.005)),
 }
-LIMITS: tuple[Limit, ...] = (
-    Limit("score", "Thesis score", "{:.0f}", True, 500, 567),
-    Limit("upright", "Upright", "{:.0%}", True, 0.9, 1),
-    Limit("speed_m_s", "Speed", "{:.3f} m/s", True, None, 0.31),
-    Limit("touchdowns_hz", "Touchdowns", "{:.1f} a second"),
-    Limit("upright_boxes", "Upright, box soles", "{:.0%}", True, None, 1),
+SCORE = Limit("score", "Thesis score", "{:.0f}", "an episode's sum of the thesis's reward")
+UPRIGHT = Limit(
+    "upright", "Upright", "{:.0%}", "episodes without a fall", to_pass=0.9, paid_by="alive"
+)
+OTHER_FEET = (
+    Limit("upright_boxes", "Upright, box soles", "{:.0%}", excellent=1),
     Limit("score_boxes", "Score, box soles", "{:.0f}"),
-    Limit("upright_hard", "Upright, hard contacts", "{:.0%}", True, None, 1),
+    Limit("upright_hard", "Upright, hard contacts", "{:.0%}", excellent=1),
     Limit("score_hard", "Score, hard contacts", "{:.0f}"),
 )
 
 
-def run(policy: Policy, episodes: int, seed: int, rig: Rig = RIG) -> tuple[Simulator, Frame]:
-    simulator = simulator_for(policy, episodes, rig)
-    simulator.reset(RANGES, seed)
-    steps = round(SECONDS * policy.control_hz)
-    return simulator, simulator.record(policy, COMMAND, np.zeros(steps))
+class ThesisScore(Judge):
+    name, ranges, physics, episodes = "thesis score", Randomization.none(), PHYSICS["own"], 16
+    limits = (
+        SCORE._replace(to_pass=500, excellent=567),
+        UPRIGHT._replace(excellent=1),
+        Limit("speed_m_s", "Speed", "{:.3f} m/s", excellent=0.31),
+        Limit("touchdowns_hz", "Touchdowns", "{:.1f} a second"),
+        *OTHER_FEET,
+    )
+    only_in_the_test = tuple(limit.measure for limit in OTHER_FEET)
+
+    def __init__(self, backend: str = "cpu") -> None:
+        """`backend` is for the score itself; the other feet are always tried in C MuJoCo."""
+        self._physics = PHYSICS | {"own": self.physics._replace(backend=backend)}
+
+    def validate(self, policy: Policy) -> tuple[float, Measures]:
+        measures = _measure(self._run(policy, 8, VALIDATION_SEED)[0])
+        return measures["score"], measures
+
+    def first_round(self, policy: Policy, episodes: int, seed: int) -> tuple[Episodes, Verdict]:
+        own, simulator, frames = self._run(policy, episodes, seed)
+        others = (self._run(policy, episodes, seed, feet)[0] for feet in ("boxes", "hard"))
+        return joined(own, *others), gait_figures.describe(
+            simulator, frames, own["upright"], own["upright"]
+        )
+
+    def another_round(self, policy: Policy, seed: int, unclear: list[str]) -> Episodes:
+        return self._run(policy, self.episodes, seed)[0]
+
+    def measure(self, episodes: Episodes) -> Measures:
+        found = {feet: _measure(rows(episodes, episodes["feet"] == feet)) for feet in PHYSICS}
+        others = {
+            f"{x}_{feet}": found[feet][x]
+            for feet in ("boxes", "hard")
+            for x in ("upright", "score")
+        }
+        return found["own"] | others
+
+    def _run(
+        self, policy: Policy, episodes: int, seed: int, feet: str = "own"
+    ) -> tuple[Episodes, Simulator, Frame]:
+        simulator = simulator_for(policy, episodes, self._physics[feet])
+        simulator.reset(self.ranges, seed)
+        frames = simulator.record(policy, COMMAND, np.zeros(round(SECONDS * policy.control_hz)))
+        alive = ~frames.fallen
+        found = {
+            "feet": np.full(episodes, feet),
+            "upright": alive[-1],
+            "score": frames.points.sum(0),
+            "length": alive.sum(0),
+            "speed_m_s": (frames.qvel[..., 0] * alive).sum(0),  # these two are sums over its steps
+            "touchdowns_hz": (frames.landed.sum(-1) * alive).sum(0) / simulator.dt_s,
+        }
+        return found, simulator, frames
 
 
-def measure(frames: Frame, dt_s: float) -> Measures:
-    alive = ~frames.fallen
-    alive_steps = max(alive.sum(), 1)
-    return {
-        "score": float(frames.points.sum(0).mean()),
-        "length": float(alive.sum(0).mean()),
-        "upright": float(alive[-1].mean()),
-        "speed_m_s": float((frames.qvel[..., 0] * alive).sum() / alive_steps),
-        "touchdowns_hz": float((frames.landed.sum(-1) * alive).sum() / alive_steps / dt_s),
-    }
+def _measure(episodes: Episodes) -> Measures:
+    steps = max(episodes["length"].sum(), 1)
+    means = {name: mean(episodes[name]) for name in ("score", "length", "upright")}
+    return means | {x: float(episodes[x].sum() / steps) for x in ("speed_m_s", "touchdowns_hz")}
 
 
-def validate(policy: Policy) -> tuple[float, Measures]:
-    """A short form on other seeds, and one number by which to choose among policies."""
-    simulator, frames = run(policy, 8, VALIDATION_SEED)
-    measures = measure(frames, simulator.dt_s)
-    return merit(measures), measures
-
-
-def merit(measures: Measures) -> float:
-    return measures["score"]
-
-
-def judge(
-    policy: Policy, episodes: int = EPISODES, seed: int = TEST_SEED, backend: str = "cpu"
-) -> dict[str, Any]:
-    """`backend` is for the score itself; the other feet are always tried in C MuJoCo."""
-    simulator, frames = run(policy, episodes, seed, RIG._replace(backend=backend))
-    measures, upright = measure(frames, simulator.dt_s), ~frames.fallen[-1]
-    figures = gait_figures.describe(simulator, frames, upright, upright)
-    for name, rig in OTHER_RIGS.items():
-        other = measure(run(policy, episodes, seed, rig)[1], simulator.dt_s)
-        measures |= {f"{key}_{name}": other[key] for key in ("upright", "score")}
-    return verdict(NAME, LIMITS, measures) | {"episodes": episodes, "seed": seed, **figures}
+JUDGE = ThesisScore()

@@ -1,26 +1,32 @@
 """The walking test. docs/evaluation.md defines it. Its figures are for the stock robot."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from biped_runtime import Policy
+from biped_runtime.header import Verdict
 from mjx_biped.evaluation import gait_figures
-from mjx_biped.evaluation.simulator import Controller, Frame, Rig, robot_of, simulator_for
-from mjx_biped.evaluation.verdict import Limit, Measures, verdict
+from mjx_biped.evaluation.judges import TEST_SEED, VALIDATION_SEED, Episodes, Judge, mean
+from mjx_biped.evaluation.limits import Limit, Measures
+from mjx_biped.evaluation.simulator import (
+    Controller,
+    Frame,
+    PhysicsSetup,
+    Simulator,
+    robot_of,
+    simulator_for,
+)
 from mjx_biped.settings.scaling import LENGTH, RATE, SPEED, TIME, command_units
 from mjx_biped.settings.task import Randomization
 
-NAME = "walking test"
 COMMANDS = np.array(
     [(0.2, 0, 0), (0.3, 0, 0), (-0.1, 0, 0), (0, 0.08, 0), (0, 0, 0.6), (0.15, 0, -0.4), (0, 0, 0)]
 )
 SECONDS, SETTLING_S = 10, 1
 PUSH_M_S, PUSH_EVERY_S = 0.3, 3
 EPISODES = 15
-COST = 4.0
-VALIDATION_SEED, TEST_SEED = 1000, 2000
-RIG = Rig()
+LEVEL = "level floor"
 # Spelt out, so that a change to training's defaults never changes the test.
 RANGES = Randomization(
     floor_friction=(0.5, 1.0),
@@ -43,18 +49,74 @@ RANGES = Randomization(
     gravity_noise=0.01,
     filter_share=1.0,
 )
-LIMITS: tuple[Limit, ...] = (
-    Limit("upright", "Upright", "{:.1%}", True, 0.95, 0.99),
-    Limit("speed_error_m_s", "Speed error", "{:.3f} m/s", False, 0.05, 0.025, SPEED),
-    Limit("turn_error_rad_s", "Turn error", "{:.3f} rad/s", False, 0.15, 0.06, RATE),
-    Limit("followed", "Followed", "{:.2f}", True, 0.5, 0.75),
-    Limit("foot_lift_mm", "Foot lift", "{:.1f} mm", True, 12, 15, LENGTH),
-    Limit("upright_pushed", "Upright, pushed", "{:.1%}", True, None, 0.9),
+UPRIGHT = Limit(
+    "upright",
+    "Upright",
+    "{:.1%}",
+    "episodes without a fall",
+    to_pass=0.95,
+    excellent=0.99,
+    paid_by="alive",
+)
+FOLLOWED = Limit(
+    "followed",
+    "Command achieved",
+    "{:.0%}",
+    "the share of the speed or turn asked for that it makes, on its worst command",
+    to_pass=0.5,
+    excellent=0.75,
+    paid_by="tracking",
+)
+LIMITS = (
+    UPRIGHT,
+    Limit(
+        "speed_error_m_s",
+        "Speed error",
+        "{:.3f} m/s",
+        "between the commanded and the mean speed",
+        False,
+        0.05,
+        0.025,
+        SPEED,
+        "tracking",
+    ),
+    Limit(
+        "turn_error_rad_s",
+        "Turn error",
+        "{:.3f} rad/s",
+        "between the commanded and the mean turning rate",
+        False,
+        0.15,
+        0.06,
+        RATE,
+        "tracking",
+    ),
+    FOLLOWED,
+    Limit(
+        "foot_lift_mm",
+        "Foot lift",
+        "{:.1f} mm",
+        "how high the lower foot rises in a step",
+        True,
+        12,
+        15,
+        LENGTH,
+        "foot_height",
+    ),
+    Limit(
+        "upright_pushed",
+        "Upright, pushed",
+        "{:.1%}",
+        "episodes without a fall, with a push every few seconds",
+        excellent=0.9,
+    ),
 )
 
 
-class Trial(NamedTuple):
-    frames: Frame  # from the end of the settling time
+class Rollout(NamedTuple):
+    simulator: Simulator
+    frames: Frame
+    settling_steps: int
     commands: np.ndarray  # (robots, 3)
     pushed: np.ndarray  # (robots,)
 
@@ -62,9 +124,16 @@ class Trial(NamedTuple):
     def upright(self) -> np.ndarray:
         return ~self.frames.fallen[-1]
 
-    def of(self, robots: np.ndarray) -> "Trial":
-        frames = Frame(*(x[:, robots] for x in self.frames))
-        return Trial(frames, self.commands[robots], self.pushed[robots])
+    def episodes(self) -> Episodes:
+        settled = slice(self.settling_steps, None)
+        return {
+            "upright": self.upright,
+            "pushed": self.pushed,
+            "ground": np.full(len(self.pushed), LEVEL),
+            "command": self.commands,
+            "error": np.abs(self.frames.velocity[settled].mean(0) - self.commands),
+            "lift_m": np.percentile(self.frames.clearance[settled], 95, axis=0).min(axis=1),
+        }
 
 
 def run(
@@ -74,22 +143,22 @@ def run(
     seed: int = TEST_SEED,
     ranges: Randomization = RANGES,
     controller: Controller | None = None,
-    rig: Rig = RIG,
+    physics: PhysicsSetup = PhysicsSetup(),
     asked: np.ndarray | None = None,
-) -> Trial:
+) -> Rollout:
     """Simulates every command, `episodes` times as it is and `pushed_episodes` times pushed.
 
     A `controller` drives the robots in the policy's place, and `asked` replaces the commands.
-    On uneven ground, each round of the commands is on the next plot.
+    On uneven ground, each round of the commands is on the next tile.
     """
-    size, land = robot_of(policy).size, rig.contacts.land
+    size, terrain = robot_of(policy).size, physics.contacts.terrain
     asked = COMMANDS * command_units(size) if asked is None else asked
     commands = np.tile(asked, (episodes + pushed_episodes, 1))
     rounds = np.arange(len(commands)) // len(asked)
     pushed = rounds >= episodes
-    simulator = simulator_for(policy, len(commands), rig)
+    simulator = simulator_for(policy, len(commands), physics)
     ranges = ranges.model_copy(update={"com_shift_m": ranges.com_shift_m * size})
-    simulator.reset(ranges, seed, rounds % len(land.plots) if land else 0)
+    simulator.reset(ranges, seed, rounds % len(terrain.tiles) if terrain else 0)
 
     hz, rng = round(policy.control_hz * size**TIME), np.random.default_rng([seed, 1])
     pushes = np.zeros((SECONDS * hz, len(commands), 2))
@@ -101,39 +170,31 @@ def run(
             PUSH_M_S * size**SPEED * np.column_stack([np.cos(angle), np.sin(angle)])
         )
     frames = simulator.record(controller or policy, commands, pushes)
-    return Trial(Frame(*(x[SETTLING_S * hz :] for x in frames)), commands, pushed)
+    return Rollout(simulator, frames, SETTLING_S * hz, commands, pushed)
 
 
-def measure(trial: Trial) -> Measures:
-    upright, calm = trial.upright, ~trial.pushed
-    measures: Measures = {limit.measure: None for limit in LIMITS}
-    measures["upright"] = float(upright[calm].mean())
-    if trial.pushed.any():
-        measures["upright_pushed"] = float(upright[trial.pushed].mean())
-    counted = upright & calm
-    moving = counted & trial.commands.any(axis=1)
+def measure(episodes: Episodes) -> Measures:
+    upright, pushed, commands, error = (
+        episodes[x] for x in ("upright", "pushed", "command", "error")
+    )
+    measures: Measures = dict.fromkeys(limit.measure for limit in LIMITS)
+    measures |= {"upright": mean(upright[~pushed]), "upright_pushed": mean(upright[pushed])}
+    counted = upright & ~pushed
+    moving = counted & commands.any(axis=1)
     if not moving.any():
         return measures
 
-    error = np.abs(trial.frames.velocity.mean(0) - trial.commands)
     followed = []
-    for command in np.unique(trial.commands, axis=0):
-        errors = error[counted & (trial.commands == command).all(axis=1)]
+    for command in np.unique(commands, axis=0):
+        errors = error[counted & (commands == command).all(axis=1)]
         for i in np.flatnonzero(command):
             followed.append(1 - errors[:, i].mean() / abs(command[i]) if len(errors) else 0)
-    lifts = np.percentile(trial.frames.clearance[:, moving], 95, axis=0)
     return measures | {
-        "speed_error_m_s": float(np.linalg.norm(error[counted, :2], axis=1).mean()),
-        "turn_error_rad_s": float(error[counted, 2].mean()),
+        "speed_error_m_s": mean(np.linalg.norm(error[counted, :2], axis=1)),
+        "turn_error_rad_s": mean(error[counted, 2]),
         "followed": float(min(followed)),
-        "foot_lift_mm": float(1000 * lifts.min(axis=1).mean()),
+        "foot_lift_mm": 1000 * mean(episodes["lift_m"][moving]),
     }
-
-
-def validate(policy: Policy) -> tuple[float, Measures]:
-    """A short form on other seeds, and one number by which to choose among policies."""
-    measures = measure(run(policy, 5, 3, VALIDATION_SEED))
-    return merit(measures, robot_of(policy).size), measures
 
 
 def merit(measures: Measures, size: float = 1.0) -> float:
@@ -150,16 +211,33 @@ def merit(measures: Measures, size: float = 1.0) -> float:
     )
 
 
-def judge(
-    policy: Policy, episodes: int = EPISODES, seed: int = TEST_SEED, asked: np.ndarray | None = None
-) -> dict[str, Any]:
-    """The gait figures are of the first command."""
-    trial = run(policy, episodes, episodes, seed, asked=asked)
-    simulator = simulator_for(policy, len(trial.commands))
-    forward = trial.upright & ~trial.pushed & (trial.commands == trial.commands[0]).all(axis=1)
-    calm = trial.upright & ~trial.pushed
-    return verdict(NAME, LIMITS, measure(trial), robot_of(policy).size) | {
-        "episodes": episodes,
-        "seed": seed,
-        **gait_figures.describe(simulator, trial.frames, forward, calm),
-    }
+class WalkingTest(Judge):
+    name, ranges, physics, episodes = "walking test", RANGES, PhysicsSetup(), EPISODES
+    limits: tuple[Limit, ...] = LIMITS
+
+    def __init__(self, asked: np.ndarray | None = None) -> None:
+        """`asked` replaces the commands. The gait figures are of the first."""
+        self._asked = asked
+
+    def validate(self, policy: Policy) -> tuple[float, Measures]:
+        measures = measure(run(policy, 5, 3, VALIDATION_SEED).episodes())
+        return merit(measures, robot_of(policy).size), measures
+
+    def first_round(self, policy: Policy, episodes: int, seed: int) -> tuple[Episodes, Verdict]:
+        rollout = run(policy, episodes, episodes, seed, asked=self._asked)
+        calm = rollout.upright & ~rollout.pushed
+        first = calm & (rollout.commands == rollout.commands[0]).all(axis=1)
+        figures = gait_figures.describe(
+            rollout.simulator, rollout.frames, first, calm, rollout.settling_steps
+        )
+        return rollout.episodes(), figures
+
+    def another_round(self, policy: Policy, seed: int, unclear: list[str]) -> Episodes:
+        """With no pushes, since they decide nothing."""
+        return run(policy, 2 * EPISODES, 0, seed, asked=self._asked).episodes()
+
+    def measure(self, episodes: Episodes) -> Measures:
+        return measure(episodes)
+
+
+JUDGE = WalkingTest()

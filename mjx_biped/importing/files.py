@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
-from unittest import mock
 from urllib.parse import unquote
 from xml.dom import minidom
 from xml.etree import ElementTree
@@ -24,12 +23,12 @@ def read_xml(path: Path) -> ElementTree.Element:
     """With its xacro macros and includes expanded, whatever the file's name ends in."""
     document = _parse(None, str(path))
     if "xmlns:xacro" in document.toxml():
-        package = mock.patch.object(substitution_args, "_eval_find", lambda x: _package(x, path))
-        with package, mock.patch.object(xacro, "parse", _parse):
-            try:
-                document = xacro.process_file(str(path))
-            except (xacro.XacroException, RecursionError) as error:
-                raise UserError(f"xacro cannot expand it: {error}") from error
+        # xacro has no options for finding packages without ROS, or for reading other encodings.
+        substitution_args._eval_find, xacro.parse = lambda name: _package(name, path), _parse
+        try:
+            document = xacro.process_file(str(path))
+        except (xacro.XacroException, RecursionError) as error:
+            raise UserError(f"xacro cannot expand it: {error}") from error
     return ElementTree.fromstring(re.sub(r' xmlns="[^"]*"', "", document.toxml()))
 
 

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from biped_runtime import Policy, PolicyError
 from mjx_biped import run_folder
 from mjx_biped.errors import UserError
-from mjx_biped.evaluation.judges import judge_for
+from mjx_biped.evaluation.judges import TEST_SEED, judge_for
 from mjx_biped.evaluation.simulator import robot_of, simulator_for
 from mjx_biped.reporting import plots
 from mjx_biped.reporting.page import Section
@@ -62,8 +62,8 @@ def _best(group: Group, notes: list[str]) -> tuple[Path, Policy] | None:
 
 def _draw(ax: Axes, policy: Policy) -> str:
     judge = judge_for(policy.about["task"])
-    simulator = simulator_for(policy, 1, judge.RIG)
-    simulator.reset(judge.RANGES, judge.TEST_SEED)
+    simulator = simulator_for(policy, 1, judge.physics)
+    simulator.reset(judge.ranges, TEST_SEED)
     command = np.clip(
         np.multiply(FORWARD, command_units(robot_of(policy).size)),
         policy.interface.command_low,

@@ -9,14 +9,14 @@ import numpy as np
 
 from mjx_biped import run_folder
 from mjx_biped.errors import UserError
-from mjx_biped.settings.base import Table, read_text
+from mjx_biped.settings.base import Table, dotted, read_text, without
 from mjx_biped.settings.config import read_layer
 
 Columns = dict[str, np.ndarray]  # of equal length, with NaN where a row has no value
 MOST_NAMED, LONGEST_VALUE = 3, 32  # settings in a label, and characters in one's value
 
 
-class Run(NamedTuple):
+class StoredRun(NamedTuple):
     folder: Path
     seed: int
     settings: Table  # by dotted name, without the seed
@@ -26,7 +26,7 @@ class Run(NamedTuple):
 
 class Group(NamedTuple):
     label: str
-    runs: list[Run]
+    runs: list[StoredRun]
 
     @property
     def settings(self) -> Table:
@@ -47,8 +47,10 @@ def find(paths: Iterable[Path]) -> list[Path]:
     return list(found.values())
 
 
-def read(folder: Path) -> Run:
-    settings = dotted(read_layer(folder / run_folder.CONFIG))
+def read(folder: Path) -> StoredRun:
+    settings = dotted(
+        without(read_layer(folder / run_folder.CONFIG), "version", "wandb", "robot_file")
+    )
     if not {"task", "algo"} <= settings.keys():
         raise UserError(f"{folder / run_folder.CONFIG}: not a run's settings (no task or algo)")
     rows, path = run_folder.read_metrics(folder), folder / run_folder.METRICS
@@ -59,12 +61,11 @@ def read(folder: Path) -> Run:
         summary = dict(json.loads(read_text(path))) if path.exists() else {}
     except (ValueError, TypeError, AttributeError) as error:
         raise UserError(f"{path}: damaged ({error})") from error
-    settings.pop("wandb", None)  # it changes nothing that is learnt
-    return Run(folder, settings.pop("seed", 0), settings, metrics, summary)
+    return StoredRun(folder, settings.pop("seed", 0), settings, metrics, summary)
 
 
-def by_task(runs: Iterable[Run]) -> dict[str, list[Group]]:
-    alike: dict[str, dict[str, list[Run]]] = {}
+def by_task(runs: Iterable[StoredRun]) -> dict[str, list[Group]]:
+    alike: dict[str, dict[str, list[StoredRun]]] = {}
     for run in runs:
         key = repr(sorted(run.settings.items()))
         alike.setdefault(run.settings["task"], {}).setdefault(key, []).append(run)
@@ -88,7 +89,7 @@ def shown(name: str, settings: Table, among: Sequence[Table]) -> str:
     return f"#{list(dict.fromkeys(map(text, among))).index(text(settings)) + 1}"
 
 
-def _labelled(groups: list[list[Run]]) -> list[Group]:
+def _labelled(groups: list[list[StoredRun]]) -> list[Group]:
     """The algorithm, then what sets a group apart from the others of that algorithm."""
     everyone = [runs[0].settings for runs in groups]
     labelled = []
@@ -97,7 +98,7 @@ def _labelled(groups: list[list[Run]]) -> list[Group]:
         names = differing(peers)
         told = names if len(names) <= MOST_NAMED else _enough_to_tell(names, peers)
         parts = [f"{x.removeprefix('agent.')}={shown(x, own, everyone)}" for x in told]
-        label = ", ".join([own["algo"], *parts, *["…"] * (told != names)])
+        label = ", ".join([Path(own["algo"]).stem, *parts, *["…"] * (told != names)])
         labelled.append(Group(label, sorted(runs, key=lambda run: run.seed)))
     return labelled
 
@@ -111,11 +112,3 @@ def _enough_to_tell(names: list[str], peers: list[Table]) -> list[str]:
         if kinds([*told, name]) > kinds(told):
             told.append(name)
     return told
-
-
-def dotted(table: Table, prefix: str = "") -> Table:
-    flat: Table = {}
-    for key, value in table.items():
-        name = prefix + key
-        flat |= dotted(value, f"{name}.") if isinstance(value, dict) else {name: value}
-    return flat

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from mjx_biped.evaluation.judges import judge_for
-from mjx_biped.evaluation.verdict import Limit
+from mjx_biped.evaluation.limits import Limit
 from mjx_biped.reporting import runs
 from mjx_biped.reporting.page import Table
-from mjx_biped.reporting.runs import Group, Run
+from mjx_biped.reporting.runs import Group, StoredRun
 
 
 def verdicts(task: str, groups: Sequence[Group]) -> Table:
     sizes = {group.settings.get("robot.size", 1) for group in groups}
-    limits = [limit.scaled(max(sizes)) for limit in judge_for(task).LIMITS]
+    limits = [limit.scaled(max(sizes)) for limit in judge_for(task).limits]
     columns = ["Group", "Run", "Seed", "Steps", "Minutes", "Verdict", *(x.label for x in limits)]
     rows = [[group.label, *_run_row(run, limits)] for group in groups for run in group.runs]
     bounds = [
@@ -30,7 +30,7 @@ def settings(groups: Sequence[Group]) -> Table:
     return Table(["Group", *names], rows)
 
 
-def _run_row(run: Run, limits: Sequence[Limit]) -> list[object]:
+def _run_row(run: StoredRun, limits: Sequence[Limit]) -> list[object]:
     steps, seconds = (run.metrics.get(name, [0])[-1] for name in ("steps", "seconds"))
     # A resumed run keeps the summary of its interruption until it ends again.
     summary = run.summary if run.summary.get("steps", steps) >= steps else {}
@@ -40,8 +40,5 @@ def _run_row(run: Run, limits: Sequence[Limit]) -> list[object]:
     if verdict:
         failed = ", ".join(x.label.lower() for x in limits if x.measure in verdict["failed"])
         outcome = "passed" if verdict["passed"] else f"failed on {failed}"
-    values = [verdict.get("measures", {}).get(limit.measure) for limit in limits]
-    cells = [
-        "-" if x is None else lim.form.format(x) for lim, x in zip(limits, values, strict=True)
-    ]
+    cells = [limit.shown(verdict.get("measures", {})) for limit in limits]
     return [run.folder, run.seed, f"{steps:,.0f}", f"{seconds / 60:.1f}", outcome, *cells]

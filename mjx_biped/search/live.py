@@ -9,16 +9,17 @@ from rich.live import Live
 from rich.table import Table
 
 from mjx_biped.search import results
-from mjx_biped.search.dispatch import Dispatcher, number
-from mjx_biped.search.ledger import Ledger
+from mjx_biped.search.results import number
+from mjx_biped.search.scheduler import Scheduler
+from mjx_biped.search.study import Study
 from mjx_biped.search.sweep_file import describe
 
 REDRAW_S, LINE_EVERY_S = 1, 60
 BEST_SHOWN = 5
 
 
-def standings(ledger: Ledger) -> Table:
-    columns, rows = results.ranking(ledger)
+def standings(study: Study) -> Table:
+    columns, rows = results.ranking(study)
     table = Table(*columns, box=None)
     for column in table.columns:
         column.overflow = "fold"
@@ -28,47 +29,44 @@ def standings(ledger: Ledger) -> Table:
 
 
 @contextlib.contextmanager
-def display(console: Console) -> Iterator[Callable[[Dispatcher], None]]:
+def display(console: Console) -> Iterator[Callable[[Scheduler], None]]:
     shown_at = time.monotonic()
     with contextlib.ExitStack() as stack:
         live = Live(console=console, auto_refresh=False, transient=True)
         if console.is_terminal:
             stack.enter_context(live)
 
-        def show(dispatcher: Dispatcher) -> None:
+        def show(scheduler: Scheduler) -> None:
             nonlocal shown_at
-            if dispatcher.notices:
-                results.write(dispatcher.ledger)
-            while dispatcher.notices:
-                console.print(dispatcher.notices.pop(0))
+            if scheduler.notices:
+                results.write(scheduler.study)
+            while scheduler.notices:
+                console.print(scheduler.notices.pop(0))
             if time.monotonic() - shown_at >= (REDRAW_S if console.is_terminal else LINE_EVERY_S):
                 shown_at = time.monotonic()
                 if console.is_terminal:
-                    live.update(_table(dispatcher), refresh=True)
+                    live.update(_table(scheduler), refresh=True)
                 else:
-                    console.print(_summary(dispatcher))
+                    console.print(_summary(scheduler))
 
         yield show
 
 
-def _summary(dispatcher: Dispatcher) -> str:
-    ready = sum(seat.ready for seat in dispatcher.seats.values())
-    waiting = "" if ready else "; waiting for a worker"
-    return f"Trials left: {dispatcher.ledger.trials_left()}{waiting}"
+def _summary(scheduler: Scheduler) -> str:
+    waiting = "" if scheduler.ready else "; waiting for a worker"
+    return f"Trials left: {scheduler.study.trials_left()}{waiting}"
 
 
-def _table(dispatcher: Dispatcher) -> Table:
-    ledger, goal = dispatcher.ledger, dispatcher.ledger.plan.goal
+def _table(scheduler: Scheduler) -> Table:
+    study, goal = scheduler.study, scheduler.study.plan.goal
     table = Table("Trial", "Where", "Done", goal.measure, box=None, caption_justify="left")
     table.add_column("Settings", overflow="fold")
-    table.caption = _summary(dispatcher)
-    for place, seat in dispatcher.seats.items():
-        for seed, news in seat.running.items():
-            assert seat.candidate
-            done = f"{news.progress:.0%}" if news.progress else "starting"
-            value, settings = number(goal.of(news.validations)), describe(seat.candidate.choice)
-            table.add_row(seat.candidate.name(seed), place.name, done, value, settings)
-    for rank, x in enumerate(ledger.ranked()[:BEST_SHOWN], 1):
-        done = f"{x.finished}/{len(ledger.seeds)}"
+    table.caption = _summary(scheduler)
+    for name, (candidate, _, slot, status) in scheduler.running.items():
+        done = f"{status.progress:.0%}" if status.progress else "starting"
+        value = number(goal.of(status.validations))
+        table.add_row(name, slot.name, done, value, describe(candidate.choice))
+    for rank, x in enumerate(study.ranked()[:BEST_SHOWN], 1):
+        done = f"{x.finished}/{len(study.seeds)}"
         table.add_row(f"{x.number:03}", f"rank {rank}", done, number(x.value), describe(x.choice))
     return table

@@ -1,5 +1,6 @@
 """Workers on this machine: a process for each GPU or, without any, for each core."""
 
+import functools
 import importlib.util
 import multiprocessing
 import os
@@ -7,16 +8,16 @@ import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
-from multiprocessing.connection import Connection
+from concurrent.futures import Future, ProcessPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import psutil
 
 from mjx_biped import machine
 from mjx_biped.errors import UserError
-from mjx_biped.search.parcels import WorkerLostError
-from mjx_biped.search.worker import Place, Worker, room_for
+from mjx_biped.search.messages import WORKER_BYTES, Slot
+from mjx_biped.search.worker import Worker
 
 _COUNT_GPUS = "import jax; print(sum(x.platform == 'gpu' for x in jax.local_devices()))"
 
@@ -37,77 +38,51 @@ def count_gpus(environment: dict[str, str]) -> int:
 class LocalPool:
     """`environment` is the user's, from before this process kept itself to the CPU."""
 
-    def __init__(self, environment: dict[str, str], most: int | None, trials: int) -> None:
-        self._environment, cores = environment, machine.cores()
+    def __init__(
+        self, environment: dict[str, str], most: int | None, trials: int, scratch: Path
+    ) -> None:
+        self._environment, self.scratch, cores = environment, scratch, machine.cores()
         gpus = [str(index) for index in range(count_gpus(environment))]
         if "CUDA_VISIBLE_DEVICES" in environment:
             gpus = [x.strip() for x in environment["CUDA_VISIBLE_DEVICES"].split(",")][: len(gpus)]
-        room = room_for(psutil.virtual_memory().available)
+        room = min(psutil.virtual_memory().available, machine.memory_bytes()) // WORKER_BYTES
         count = max(1, min(len(gpus[:most]) or most or min(cores, room), trials))
+        names = [f"GPU {gpu}" for gpu in gpus[:count]] or [f"CPU {i}" for i in range(count)]
         threads = max(1, cores // count - 1)  # the learner has a thread too
-        self._places = [Place(f"GPU {gpu}", True, threads, gpu=gpu) for gpu in gpus[:count]] or [
-            Place(f"CPU {index}", False, threads) for index in range(count)
-        ]
+        self._slots = [Slot(name, bool(gpus), threads) for name in names]
 
-    def places(self) -> list[Place]:
-        return self._places
+    def slots(self) -> list[Slot]:
+        return self._slots
 
-    def start(self, place: Place) -> "Process":
-        own = {"CUDA_VISIBLE_DEVICES": place.gpu} if place.accelerated else {}
-        return Process(self._environment | own)
+    def start(self, slot: Slot) -> tuple["WorkerProcess", dict[str, str]]:
+        own = {"CUDA_VISIBLE_DEVICES": slot.name.removeprefix("GPU ")} if slot.gpu else {}
+        return WorkerProcess(), self._environment | own
 
 
-class Process:
-    def __init__(self, environment: dict[str, str]) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, environment), daemon=True)
-        self._process.start()
-        theirs.close()
-        self._waiter = ThreadPoolExecutor(1)
+class WorkerProcess(ProcessPoolExecutor):
+    def __init__(self) -> None:
+        super().__init__(1, multiprocessing.get_context("spawn"), _start)
 
     def call(self, method: str, *arguments: Any) -> Future[Any]:
-        return self._waiter.submit(self._exchange, method, arguments)
+        return self.submit(_call, method, *arguments)
 
     def close(self) -> None:
-        self._process.kill()
-        self._waiter.shutdown()
-        self._process.join()
-
-    def _exchange(self, *request: Any) -> Any:
-        try:
-            self._pipe.send(request)
-            answer = self._pipe.recv()
-        except (EOFError, OSError):
-            self._process.join()
-            code = self._process.exitcode or 0
-            if code == -signal.SIGKILL:
-                return WorkerLostError("it was killed, as happens when memory runs out")
-            return WorkerLostError(signal.strsignal(-code) if code < 0 else f"exit status {code}")
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
+        self.submit(os._exit, 0)  # whatever it is training
+        self.shutdown()
 
 
-def _serve(pipe: Connection, environment: dict[str, str]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # it is for the sweep, which ends its workers
-    os.environ.clear()
-    threading.Thread(target=_end_with_the_sweep, daemon=True).start()
-    worker = Worker(environment)
-    try:
-        while True:
-            method, arguments = pipe.recv()
-            try:
-                answer = getattr(worker, method)(*arguments)
-            except (UserError, OSError) as error:
-                answer = UserError(str(error))
-            pipe.send(answer)
-    except (EOFError, ConnectionError):
+_worker = functools.cache(Worker)
+
+
+def _call(method: str, *arguments: Any) -> Any:
+    return getattr(_worker(), method)(*arguments)
+
+
+def _start() -> None:
+    def end_with_the_sweep() -> None:
+        multiprocessing.parent_process().join()  # type: ignore[union-attr]
         os._exit(1)
 
-
-def _end_with_the_sweep() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent
-    parent.join()
-    os._exit(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # it is for the sweep, which ends its workers
+    os.environ.clear()
+    threading.Thread(target=end_with_the_sweep, daemon=True).start()

@@ -3,32 +3,50 @@
 import hashlib
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from optuna import distributions
-from optuna.distributions import BaseDistribution
+import optuna
 
+from mjx_biped import run_folder
+from mjx_biped.agents.core import algorithm
 from mjx_biped.errors import UserError
-from mjx_biped.reporting.runs import dotted
-from mjx_biped.search import goals, parcels
-from mjx_biped.search.goals import Goal
-from mjx_biped.search.parcels import Files
+from mjx_biped.evaluation.judges import judge_for
+from mjx_biped.evaluation.limits import Measures
+from mjx_biped.search import messages
+from mjx_biped.search.messages import Files
 from mjx_biped.search.sweep_file import Span, Sweep, describe, text
-from mjx_biped.settings.base import Table
+from mjx_biped.settings.base import Table, dotted, without
 from mjx_biped.settings.config import Config, resolve
-from mjx_biped.tasks.env import Env
-from mjx_biped.training import hardware
+from mjx_biped.tasks.env import Env, EnvSpec
+from mjx_biped.training import checkpoints, hardware
 
+MERIT = "merit"
 DIGITS = 4  # of a drawn number, so that it can be read and typed
 LONGEST_VALUE = 60  # characters
+NO_FACTS = "robot_file", "tier"
+
+
+class Goal(NamedTuple):
+    """What a sweep ranks by: a measure from validation, never from the test or the reward."""
+
+    measure: str
+    maximize: bool
+
+    def of(self, validations: Sequence[Measures]) -> float | None:
+        """For the policy that a run keeps, which is the last with the highest merit."""
+        return max(reversed(validations), key=lambda x: x[MERIT], default={}).get(self.measure)
+
+    def order(self, value: float | None) -> float:
+        """Sorts the best first."""
+        return float("inf") if value is None else -value if self.maximize else value
 
 
 class Plan(NamedTuple):
     sweep: Sweep
     goal: Goal
-    distributions: dict[str, BaseDistribution]  # a listed value is known by its text
+    example: Table  # one candidate's settings, by dotted name
     inputs: dict[str, Files]  # what the settings name by a path
     facts: dict[str, str]  # a sweep goes on only while these stay the same
 
@@ -36,6 +54,16 @@ class Plan(NamedTuple):
         """Optuna's parameters for every candidate of a grid."""
         for choice in _combinations(self.sweep):
             yield {name: text(value) for name, value in choice.items()}
+
+    def suggest(self, trial: optuna.Trial) -> None:
+        """Optuna knows a listed value by its text."""
+        for name, values in self.sweep.space.items():
+            if isinstance(values, list):
+                trial.suggest_categorical(name, [text(value) for value in values])
+            elif isinstance(self.example.get(name), int):
+                trial.suggest_int(name, int(values.low), int(values.high), log=values.log)
+            else:
+                trial.suggest_float(name, values.low, values.high, log=values.log)
 
     def choice(self, parameters: Table) -> Table:
         """The values that Optuna's parameters stand for."""
@@ -45,14 +73,35 @@ class Plan(NamedTuple):
 def make(sweep: Sweep) -> Plan:
     try:
         configs = _try_settings(sweep)
-        goal = goals.find(sweep.header.goal, {config.task for config in configs})
-        paths = {path for config in configs for path in parcels.paths_in(config)}
-        inputs = {path: parcels.read_input(Path(path)) for path in sorted(paths)}
+        goal = _goal(sweep.header.goal, {config.task for config in configs})
+        paths = {path for config in configs for path in config.paths()}
+        inputs = {path: _read_input(Path(path)) for path in sorted(paths)}
     except UserError as error:
         raise UserError(f"{sweep.path}: {error}") from error
-    example = dotted(configs[0].table())
-    drawn = {name: _distribution(x, example.get(name)) for name, x in sweep.space.items()}
-    return Plan(sweep, goal, drawn, inputs, _facts(sweep, configs, inputs))
+    return Plan(sweep, goal, dotted(configs[0].table()), inputs, _facts(sweep, configs, inputs))
+
+
+def _goal(name: str, tasks: set[str]) -> Goal:
+    judges = {judge_for(task) for task in tasks}
+    offers = [
+        {x.measure: x.at_least for x in judge.limits if x.measure not in judge.only_in_the_test}
+        for judge in judges
+    ]
+    shared = {MERIT: True} if len(judges) == 1 else {}
+    shared |= {x: up for x, up in offers[0].items() if all(x in offer for offer in offers)}
+    if name not in shared:
+        why = "this task's test has" if len(judges) == 1 else "these tasks' tests have in common"
+        raise UserError(f"goal '{name}' is not among the measures that {why}: {', '.join(shared)}")
+    return Goal(name, shared[name])
+
+
+def _read_input(path: Path) -> Files:
+    """A Python file, or as much of a run as `init_from` reads."""
+    if path.is_file():
+        return {path.name: path.read_bytes()}
+    last = checkpoints.newest(path).relative_to(path)
+    parts = run_folder.CONFIG, f"{last}/{checkpoints.NOTES}", f"{last}/{checkpoints.STATE}/**/*"
+    return {f"{path.name}/{k}": x for part in parts for k, x in messages.pack(path, part).items()}
 
 
 def _combinations(sweep: Sweep) -> Iterator[Table]:
@@ -76,21 +125,14 @@ def _try_settings(sweep: Sweep) -> list[Config]:
             config = sweep.config(choice)
             hardware.fit(config, device)
             terms = [(name, term.file) for name, term in config.reward.items()]
-            if (key := repr((config.robot, terms))) not in built:
+            if (key := repr((config.robot, config.algo, terms))) not in built:
                 built.add(key)
-                Env(config, 1, "cpu")
+                algorithm(config.algo)
+                Env(EnvSpec.of(config), 1, "cpu")
         except UserError as error:
             raise UserError(f"{error} (with {describe(choice)})" if choice else error) from error
         configs.append(config)
     return configs
-
-
-def _distribution(values: Span | list[Any], example: Any) -> BaseDistribution:
-    if isinstance(values, list):
-        return distributions.CategoricalDistribution([text(value) for value in values])
-    if isinstance(example, int):
-        return distributions.IntDistribution(int(values.low), int(values.high), values.log)
-    return distributions.FloatDistribution(values.low, values.high, values.log)
 
 
 def _value(values: Span | list[Any], drawn: Any) -> Any:
@@ -106,16 +148,15 @@ def _facts(sweep: Sweep, configs: list[Config], inputs: dict[str, Files]) -> dic
     facts["prune"] = sweep.prunes
     tables = {"[base]": sweep.base, "[vary]": sweep.space}
     tables |= {f"[cases.{name}]": case for name, case in sweep.cases.items()}
-    tables["`config`'s"] = dotted(sweep.first)
+    tables["`config`'s"] = dotted(without(sweep.first, "robot_file"))
     for task, algo in sorted({(config.task, config.algo) for config in configs}):
-        defaults = resolve({"task": task, "algo": algo})
-        tables[f"{algo} on {task}: the default"] = dotted(defaults.table())
+        defaults = resolve({"task": task, "algo": Path(algo).name}).table()
+        tables[f"{Path(algo).stem} on {task}: the default"] = dotted(without(defaults, *NO_FACTS))
     for where, table in tables.items():
         facts |= {f"{where} {name}": value for name, value in table.items()}
     facts["the robot files' content"] = _digest({x.robot.model_dump_json() for x in configs})
-    facts["the content of reward files and init_from"] = _digest(
-        set(map(parcels.digest, inputs.values()))
-    )
+    contents = set(map(messages.digest, inputs.values()))
+    facts["the content of reward files and init_from"] = _digest(contents)
     shown = {name: json.dumps(value, default=str) for name, value in facts.items()}
     return {name: x if len(x) <= LONGEST_VALUE else _abridged(x) for name, x in shown.items()}
 

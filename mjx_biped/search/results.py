@@ -2,47 +2,43 @@
 
 import csv
 import io
-import os
 from pathlib import Path
 from typing import Any
 
 from mjx_biped import run_folder
-from mjx_biped.search.dispatch import TRIALS, number
-from mjx_biped.search.ledger import Candidate, Ledger
+from mjx_biped.search.study import Candidate, Study
 from mjx_biped.search.sweep_file import describe, text
 
-CSV, BEST = "results.csv", "best"
+CSV, BEST, TRIALS = "results.csv", "best", "trials"
 FACTS = ("passed", "steps", "seconds", "worker", "together", "compilations", "cause")
 
 
-def write(ledger: Ledger) -> None:
-    run_folder.write_whole(ledger.folder / CSV, _csv(ledger))
-    if source := best_trial(ledger):
-        (ledger.folder / BEST).mkdir(exist_ok=True)
+def write(study: Study) -> None:
+    run_folder.write_whole(study.folder / CSV, _csv(study))
+    if source := best_trial(study):
+        (study.folder / BEST).mkdir(exist_ok=True)
         for name in (run_folder.CONFIG, run_folder.POLICY):
-            partial = ledger.folder / BEST / f"{name}.partial"
-            partial.write_bytes((source / name).read_bytes())
-            os.replace(partial, partial.with_name(name))
+            run_folder.write_whole(study.folder / BEST / name, (source / name).read_bytes())
 
 
-def best_trial(ledger: Ledger) -> Path | None:
+def best_trial(study: Study) -> Path | None:
     """The best seed of the best candidate."""
-    for candidate in ledger.ranked():
+    for candidate in study.ranked():
         finished = {
             s: x["value"] for s, x in candidate.results.items() if x["status"] == "finished"
         }
         if finished:
-            seed = min(sorted(finished), key=lambda seed: ledger.plan.goal.order(finished[seed]))
-            return ledger.folder / TRIALS / candidate.name(seed)
+            seed = min(sorted(finished), key=lambda seed: study.plan.goal.order(finished[seed]))
+            return study.folder / TRIALS / candidate.name(seed)
     return None
 
 
-def ranking(ledger: Ledger) -> tuple[list[str], list[list[str]]]:
+def ranking(study: Study) -> tuple[list[str], list[list[str]]]:
     """A table of the candidates, best first."""
-    goal, several = ledger.plan.goal.measure, len(ledger.seeds) > 1
+    goal, several = study.plan.goal.measure, len(study.seeds) > 1
     columns = ["Candidate", goal, *["Over seeds"] * several, "Trials", "Passed", "Settings"]
     rows = []
-    for x in ledger.ranked():
+    for x in study.ranked():
         values = [r["value"] for r in x.results.values() if r["value"] is not None]
         spread = f"{number(min(values))} to {number(max(values))}" if values else "-"
         passed = sum(bool(r.get("passed")) for r in x.results.values())
@@ -51,21 +47,25 @@ def ranking(ledger: Ledger) -> tuple[list[str], list[list[str]]]:
     return columns, rows
 
 
+def number(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4g}"
+
+
 def _statuses(candidate: Candidate) -> str:
     found = [result["status"] for result in candidate.results.values()]
     return ", ".join(f"{found.count(status)} {status}" for status in sorted(set(found)))
 
 
-def _csv(ledger: Ledger) -> str:
-    ranks = {x.number: rank for rank, x in enumerate(ledger.ranked(), 1)}
-    goal, rows = f"validation.{ledger.plan.goal.measure}", []
-    for x in ledger.candidates:
+def _csv(study: Study) -> str:
+    ranks = {x.number: rank for rank, x in enumerate(study.ranked(), 1)}
+    goal, rows = f"validation.{study.plan.goal.measure}", []
+    for x in study.candidates:
         for seed, result in sorted(x.results.items()):
             row = {"trial": x.name(seed), "candidate": x.number, "seed": seed}
             row |= {"rank": ranks[x.number], "status": result["status"], goal: result["value"]}
             row |= {name: result.get(name) for name in FACTS} | x.choice
             rows.append(row | {f"test.{k}": value for k, value in result.get("test", {}).items()})
-    first = ["trial", "candidate", "seed", "rank", "status", *ledger.plan.sweep.space, goal]
+    first = ["trial", "candidate", "seed", "rank", "status", *study.plan.sweep.space, goal]
     names = list(dict.fromkeys([*first, *FACTS, *(name for row in rows for name in row)]))
     buffer = io.StringIO()
     writer = csv.writer(buffer)

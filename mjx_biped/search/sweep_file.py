@@ -13,7 +13,7 @@ from mjx_biped.settings.base import (
     Count,
     Number,
     Positive,
-    Section,
+    Settings,
     Table,
     Whole,
     check,
@@ -26,6 +26,7 @@ from mjx_biped.settings.config import Config, anchor, read_layer, resolve
 VERSION = 1
 MOST_CANDIDATES, MOST_SEEDS, MOST_BYTES = 2000, 100, 2**20
 CASE = "case"
+INSTEAD = {"seed": "`seeds = [...]`, at the top", "wandb": "--wandb", "loop.extensions": "a budget"}
 _PACKAGE = Path(__file__).parents[1]
 # Package data in a wheel; beside the package in a checkout.
 COMPARISON = (
@@ -33,7 +34,7 @@ COMPARISON = (
 ) / "experiments/compare.toml"
 
 
-class Span(Section):
+class Span(Settings):
     """A range to draw from."""
 
     low: Number
@@ -49,7 +50,7 @@ class Span(Section):
         return self
 
 
-class Header(Section):
+class FileKeys(Settings):
     """A sweep file's own keys; docs/sweeps.md explains them."""
 
     version: int = VERSION
@@ -78,7 +79,7 @@ class Header(Section):
 
 class Sweep(NamedTuple):
     path: Path
-    header: Header
+    header: FileKeys
     first: Table  # from the file that `config` names
     base: Table  # here and below, settings go by their full dotted names
     cases: dict[str, Table]
@@ -101,7 +102,8 @@ class Sweep(NamedTuple):
         # The robot file comes before every change to it.
         robot = [{"robot": layer["robot"]} for layer in layers if "robot" in layer][-1:]
         rest = [nest({k: x for k, x in layer.items() if k != "robot"}) for layer in layers]
-        return resolve(self.first, *(anchor(layer, self.path.parent) for layer in robot + rest))
+        even = {"loop": {"extensions": 0}}  # every trial gets the same budget
+        return resolve(self.first, *(anchor(x, self.path.parent) for x in robot + rest), even)
 
 
 def read(path: Path) -> Sweep:
@@ -118,10 +120,10 @@ def read(path: Path) -> Sweep:
 def _build(path: Path, table: Table) -> Sweep:
     if not table.keys() - {"version"}:
         raise UserError("it is empty; a sweep file has [base] settings and settings to [vary]")
-    for name in table.keys() - Header.model_fields.keys() - {"seed"}:
+    for name in table.keys() - FileKeys.model_fields.keys() - {"seed"}:
         if flags.full_name(name) in Config.names():
             raise UserError(f"'{name}' is a run's setting; put it under [base] or [vary]")
-    header = check(Header, table)
+    header = check(FileKeys, table)
     budget = header.model_dump(include={"steps", "minutes"}, exclude_none=True)
     base = _settings(header.base, "[base]")
     if budget and base.keys() & {"steps", "minutes"}:
@@ -158,10 +160,9 @@ def _settings(table: Table, where: str, spans: bool = False, prefix: str = "") -
         for name in found:
             if name in flat:
                 raise UserError(f"{where} sets {name} twice")
-            if name in ("seed", "wandb"):
-                instead = "`seeds = [...]`, at the top" if name == "seed" else "--wandb"
-                raise UserError(f"{where} {name}: use {instead}")
-            if name in Header.model_fields and name not in Config.model_fields:
+            if name in INSTEAD:
+                raise UserError(f"{where} {name}: use {INSTEAD[name]}")
+            if name in FileKeys.model_fields and name not in Config.model_fields:
                 raise UserError(f"{where} {name}: move it to the top, above every [table]")
         flat |= found
     return flat

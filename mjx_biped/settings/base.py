@@ -1,6 +1,8 @@
 """The base of every group of settings, and the one way that TOML becomes settings."""
 
 import tomllib
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -42,7 +44,24 @@ Sizes = Annotated[tuple[Size, Size], AfterValidator(_ordered)]
 Factors = Annotated[tuple[Positive, Positive], AfterValidator(_ordered)]
 
 
-class Section(BaseModel):
+@dataclass(frozen=True, eq=False)
+class OneOf:
+    """Annotates a setting whose value is a name from a table, or else a file with `suffix`."""
+
+    kind: str
+    known: Collection[str]
+    suffix: tuple[str, ...] = ()
+
+    def check(self, name: Any) -> str:
+        if not isinstance(name, str) or not (name in self.known or name.endswith(self.suffix)):
+            raise unknown(self.kind, str(name), self.known)
+        return name
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        return AfterValidator(self.check).__get_pydantic_core_schema__(source, handler)
+
+
+class Settings(BaseModel):
     """Frozen and checked. A field's docstring is its help text."""
 
     model_config = ConfigDict(
@@ -63,7 +82,7 @@ class Section(BaseModel):
         found = []
         for name, field in cls.model_fields.items():
             inner = type(field.default)
-            below = inner.names() if issubclass(inner, Section) else []
+            below = inner.names() if issubclass(inner, Settings) else []
             found += [name, *(f"{name}.{leaf}" for leaf in below)]
         return found
 
@@ -71,7 +90,7 @@ class Section(BaseModel):
         return self.model_dump(mode="json", exclude_none=True)
 
 
-S = TypeVar("S", bound=Section)
+S = TypeVar("S", bound=Settings)
 
 
 def check(section: type[S], table: Table, source: object = None) -> S:
@@ -119,6 +138,19 @@ def merge(base: Table, over: Table) -> Table:
         both = isinstance(value, dict) and isinstance(base.get(key), dict)
         merged[key] = merge(base[key], value) if both else value
     return merged
+
+
+def dotted(table: Table, prefix: str = "") -> Table:
+    """{"a": {"b": 1}} becomes {"a.b": 1}."""
+    flat: Table = {}
+    for key, value in table.items():
+        name = prefix + key
+        flat |= dotted(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return flat
+
+
+def without(table: Table, *names: str) -> Table:
+    return {name: value for name, value in table.items() if name not in names}
 
 
 def nest(dotted: Table) -> Table:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from mjx_biped.errors import unknown
-from mjx_biped.settings.base import Section, Table, nest
+from mjx_biped.settings.base import OneOf, Settings, Table, nest
 from mjx_biped.settings.config import Config, anchor
 
 OPEN_TABLES = ("--reward.", "--robot.")  # their keys are the user's, so no list of them exists
@@ -45,14 +45,16 @@ def full_name(name: str) -> str:
     return matches[0] if len(matches) == 1 else name
 
 
-def _add_section(parser: argparse.ArgumentParser, section: type[Section], prefix: str) -> list[str]:
+def _add_section(
+    parser: argparse.ArgumentParser, section: type[Settings], prefix: str
+) -> list[str]:
     group = parser.add_argument_group(prefix.rstrip(".") or "run", section.__doc__)
     leaves = collections.Counter(name.rpartition(".")[2] for name in Config.names())
     added = []
     for name, field in section.model_fields.items():
-        if isinstance(field.default, Section):
+        if isinstance(field.default, Settings):
             added += _add_section(parser, type(field.default), f"{name}.")
-        elif not field.is_required():
+        elif field.description:
             spellings = dict.fromkeys([name] * (leaves[name] == 1) + [prefix + name])
             flags = ["--" + spelling.replace("_", "-") for spelling in spellings]
             group.add_argument(*flags, dest=prefix + name, **_shape(field))
@@ -67,5 +69,6 @@ def _shape(field: Any) -> Table:
     if isinstance(default, bool):
         return {"action": argparse.BooleanOptionalAction, "help": text}
     choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else "X"
+    choices = next((tuple(x.known) for x in field.metadata if isinstance(x, OneOf)), choices)
     nargs = "+" if isinstance(default, tuple) else None
     return {"nargs": nargs, "metavar": "|".join(choices), "help": text}

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from mjx_biped.settings.base import Count, Number, Positive, Section, Share, Size
+from mjx_biped.settings.base import Count, Number, Positive, Settings, Share, Size, Whole
 
 Layers = Annotated[tuple[Annotated[Count, Field(le=8192)], ...], Field(min_length=1, max_length=8)]
 
 
-class Agent(Section):
+class AgentSettings(Settings):
     """The learner."""
 
     actor_layers: Layers = (128, 128)
@@ -35,7 +35,7 @@ class Agent(Section):
     saturation_penalty: Size = 1.0
     """On the actor's mean squared output before the tanh."""
     noise_start: Positive = 0.25
-    """DDPG, D4PG: exploration noise at the start. SAC, MPO: the first spread."""
+    """DDPG, D4PG: exploration noise at the start. SAC, MPO: the first standard deviation."""
     noise_end: Positive = 0.1
     """DDPG, D4PG: it decays exponentially to this."""
     noise_correlation: Annotated[Number, Field(ge=0, lt=1)] = 0.4
@@ -53,12 +53,12 @@ class Agent(Section):
     epsilon_mean: Positive = 0.01
     """MPO: the M-step's KL bound on each action's mean."""
     epsilon_spread: Positive = 1e-5
-    """MPO: the M-step's KL bound on each action's spread."""
+    """MPO: the M-step's KL bound on each action's standard deviation."""
     dual_rate: Positive = 0.01
     """SAC, MPO: Adam's rate for the temperature and the multipliers."""
 
 
-class Loop(Section):
+class LoopSettings(Settings):
     """Sizes of the training loop. Those without a default follow the hardware."""
 
     num_envs: Annotated[Count, Field(le=2**20)] | None = None
@@ -74,9 +74,11 @@ class Loop(Section):
     warmup_steps: Count = 20
     """Steps of each robot in replay before learning starts."""
     mirror: bool = True
-    """Mirror half of each batch, left to right."""
+    """Mirror half of each batch, left to right, if the robot is symmetric."""
     validations: Annotated[Count, Field(le=1000)] = 6
     """How many times the policy is tried, so that the best is kept."""
+    extensions: Annotated[Whole, Field(le=20)] | None = None
+    """How often a near miss trains on for half the budget. Default: 2, or 0 with a given budget."""
     checkpoint_s: Positive = 60.0
     """Seconds between checkpoints."""
     keep_checkpoints: Count = 2

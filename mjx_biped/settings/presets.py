@@ -1,4 +1,6 @@
-"""What each task and algorithm changes in the default settings."""
+"""The tasks, networks and algorithms, and what each changes in the default settings."""
+
+from typing import NamedTuple
 
 from mjx_biped.settings.base import Table, merge
 from mjx_biped.settings.task import Randomization
@@ -23,7 +25,6 @@ THESIS_REWARD = _terms(
     fall=(0.05, 1),
     height=(0, 20),
 )
-PUBLISHED_REWARDS = dict.fromkeys(("flat", "randomized", "commands"), THESIS_REWARD)
 # The thesis's environments 2 and 3. Their test always uses these.
 THESIS_RANGES = Randomization.none().table() | {
     "each_part": True,
@@ -129,31 +130,28 @@ RANDOMIZED: Table = {
     ),
 }
 
-TASKS: dict[str, Table] = {
-    "walk": WALK,
-    "rough": ROUGH,
-    "flat": FLAT,
-    "randomized": RANDOMIZED,
-    "commands": merge(RANDOMIZED, {"commands": THESIS_COMMANDS}),
+COMMANDS = merge(RANDOMIZED, {"commands": THESIS_COMMANDS})
+
+
+class Task(NamedTuple):
+    preset: Table
+    judge: str  # a module of mjx_biped.evaluation, and the `Judge` in it
+    budget_factor: float = 1  # on the default steps
+    on_robot: bool = False  # whether a real robot can run its policies
+    published_reward: Table | None = None  # what it is scored by, whatever it trains on
+
+
+TASKS = {
+    "walk": Task(WALK, "walking_test:JUDGE", on_robot=True),
+    "rough": Task(ROUGH, "rough_test:JUDGE", 4, on_robot=True),
+    "flat": Task(FLAT, "thesis_score:JUDGE", published_reward=THESIS_REWARD),
+    "randomized": Task(RANDOMIZED, "survival:RANDOMIZED", 2.5, published_reward=THESIS_REWARD),
+    "commands": Task(COMMANDS, "survival:COMMANDS", 2.5, published_reward=THESIS_REWARD),
 }
-FOR_THE_ROBOT = ("walk", "rough")  # the tasks whose actor needs only an IMU
 NETWORKS: dict[str, Table] = {
     "mlp": {},
     "lstm": {"env": {"history": 12}},
     "cnn": {"env": {"history": 18}},
 }
-ALGOS = ("ddpg", "d4pg", "sac", "mpo")
-
-
-def sizes(task: str, algo: str, tier: str) -> Table:
-    """The budget and the loop's sizes on a kind of hardware."""
-    steps, *loop = {
-        "cpu": (2_000_000, 128, 256, 1_000_000, 1),
-        "small_gpu": (12_000_000, 1024, 1024, 2_000_000, 1),
-        "large_gpu": (24_000_000, 4096, 4096, 10_000_000, 2),
-    }[tier]
-    names = ("num_envs", "batch_size", "replay_size", "actor_updates")
-    # These take longer to stop falling.
-    longer = {"sac": 1.5, "mpo": 2, "rough": 4, "randomized": 2.5, "commands": 2.5}
-    steps = int(steps * longer.get(algo, 1) * longer.get(task, 1))
-    return {"steps": steps, "loop": dict(zip(names, loop, strict=True))}
+# Each is a module of mjx_biped.agents, with its factor on the default steps.
+ALGOS = {"ddpg": 1, "d4pg": 1, "sac": 1.5, "mpo": 2}

@@ -10,7 +10,7 @@ from mjx_biped.settings.base import (
     Number,
     Positive,
     Range,
-    Section,
+    Settings,
     Size,
     check,
     check_version,
@@ -29,7 +29,7 @@ Vector = tuple[Number, Number, Number]
 Role = Literal["hip_yaw", "hip_roll", "hip_pitch", "knee", "ankle_pitch", "ankle_roll"]
 
 
-class ServoType(Section):
+class ServoType(Settings):
     volts: tuple[Positive, ...] = ()  # with none, its one torque and speed hold on any supply
     stall_torque_nm: tuple[Positive, ...]
     no_load_speed_rad_s: tuple[Positive, ...]
@@ -50,19 +50,19 @@ class ServoType(Section):
         return self
 
 
-class Payload(Section):
+class Payload(Settings):
     name: str = "payload"
     mass_kg: Positive
     position_m: Vector
 
 
-class Sole(Section):
+class Sole(Settings):
     centre_m: Vector
     normal: Vector  # away from the floor
     size_m: tuple[Positive, Positive]  # length and width
 
 
-class JointUse(Section):
+class JointUse(Settings):
     """Angles are the imported file's."""
 
     role: Role | Literal["held", "fixed"]  # both are rigid in simulation; `held` has a servo
@@ -76,7 +76,7 @@ class JointUse(Section):
         return self.role not in ("held", "fixed")
 
 
-class Layout(Section):
+class Layout(Settings):
     """How an imported model is a biped. Vectors are in its axes, with every joint at 0."""
 
     torso: str
@@ -87,7 +87,7 @@ class Layout(Section):
     joints: dict[str, JointUse]
 
 
-class Robot(Section):
+class Robot(Settings):
     version: int = VERSION
     name: str = Field(min_length=1)
     mass_kg: Positive | None = None
@@ -112,7 +112,7 @@ class Robot(Section):
                 continue
             if self.supply_v is None:
                 raise ValueError(f"supply_v is missing, and servo type '{kind}' depends on it")
-            if not 0.8 * volts[0] <= self.supply_v <= volts[-1]:
+            if not round(0.8 * volts[0], 6) <= self.supply_v <= volts[-1]:
                 raise ValueError(
                     f"supply_v = {self.supply_v:g} is outside the {0.8 * volts[0]:g} to "
                     f"{volts[-1]:g} V that servo type '{kind}' has figures for"

@@ -8,31 +8,23 @@ from mjx_biped.settings.base import (
     Count,
     Factors,
     Number,
+    OneOf,
     Positive,
     Range,
-    Section,
+    Settings,
     Share,
     Size,
     Sizes,
     Whole,
 )
+from mjx_biped.settings.readings import READINGS
 
-Input = Literal[
-    "gyro",
-    "gravity",
-    "joint_positions",
-    "joint_velocities",
-    "torso_position",
-    "torso_quaternion",
-    "torso_velocity",
-    "foot_contacts",
-    "foot_forces",
-    "foot_zmp",
-]
+READING = OneOf("reading", READINGS)
+Input = Annotated[str, READING]
 Soles = Literal["spheres", "inset_spheres", "boxes"]
 
 
-class Env(Section):
+class EnvSettings(Settings):
     """The simulation and what the actor sees."""
 
     control_hz: Annotated[Count, Field(le=1000)] = 50
@@ -57,7 +49,7 @@ class Env(Section):
     """A step's reward is never less. At 0, falling never pays."""
 
 
-class Actions(Section):
+class Actions(Settings):
     """The gait clock, and joint travel for one unit of each action."""
 
     gait_period_s: Annotated[Positive, Field(le=10)] = 0.48
@@ -82,7 +74,7 @@ class Actions(Section):
     """No target is further than this from the home pose."""
 
 
-class Commands(Section):
+class Commands(Settings):
     """What the robot is asked to do."""
 
     forward_m_s: Range = (-0.15, 0.3)
@@ -113,7 +105,7 @@ class Commands(Section):
         return self
 
 
-class Pushes(Section):
+class Pushes(Settings):
     """Sudden changes of the robot's velocity, and forces on its torso."""
 
     push_m_s: Size = 0.25
@@ -128,7 +120,7 @@ class Pushes(Section):
     """From the start of one force to the next."""
 
 
-class Terrain(Section):
+class TerrainSettings(Settings):
     """Uneven ground. The figures are those of the hardest level."""
 
     levels: Annotated[Whole, Field(le=20)] = 0
@@ -143,7 +135,7 @@ class Terrain(Section):
     """A robot moves up a level when it ends an episode upright, with a smaller speed error."""
 
 
-class Randomization(Section):
+class Randomization(Settings):
     """Drawn at every reset. A `_factor` scales the robot file's figure."""
 
     floor_friction: Factors = (0.45, 1.2)
@@ -212,7 +204,7 @@ class Randomization(Section):
         return cls.model_validate(exact)
 
 
-class Term(Section):
+class Term(Settings):
     """One reward term: it pays `weight * function(step, sharpness)`."""
 
     weight: Number

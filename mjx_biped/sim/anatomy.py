@@ -1,10 +1,11 @@
 """What a robot's geometry says about it: joint roles, the mirror image, the standing pose."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import mujoco
 import numpy as np
 
+from biped_runtime.header import JointHeader
 from mjx_biped.errors import UserError
 from mjx_biped.settings.robot import Robot
 from mjx_biped.sim.contacts import CORNERS, SIDES
@@ -13,6 +14,8 @@ from mjx_biped.sim.contacts import CORNERS, SIDES
 ROLES = (("hip_roll", "ankle_roll"), ("hip_pitch", "knee", "ankle_pitch"), ("hip_yaw",))
 AXES = {role: axis for axis, roles in enumerate(ROLES) for role in roles}
 MIRROR_SLACK_RAD = 0.02
+OFF_CENTRE_SHARE, LINK_MASS_SHARE = 0.005, 0.01  # of the robot's height, and of its mass
+USED_TRAVEL_RAD = 0.6  # from the home pose
 
 
 class Joint(NamedTuple):
@@ -39,6 +42,7 @@ class Anatomy(NamedTuple):
     pitch_lever_m: float  # how far a level sole moves forward for a radian at the hip
     roll_lever_m: float  # and sideways; 0 without a hip roll
     moves: np.ndarray  # (joints, joints): the angles for a radian of the move that each leads
+    asymmetry: str = ""  # how the robot differs from its mirror image, if it does
 
     @property
     def home_pose(self) -> np.ndarray:
@@ -91,7 +95,7 @@ def study(robot: Robot, model: mujoco.MjModel) -> Anatomy:
         if joint.role == "knee" and sole_shifts[i, 2] < -0.01 * straight_height_m:
             moves[i] *= -1  # it bends backward, like a bird's
     feet = np.array([model.site(f"{side}_foot").pos for side in SIDES])
-    return Anatomy(
+    anatomy = Anatomy(
         joints=joints,
         limits=limits,
         stall_torque_nm=model.actuator_forcerange[:, 1].copy(),
@@ -108,6 +112,32 @@ def study(robot: Robot, model: mujoco.MjModel) -> Anatomy:
         roll_lever_m=float(_leads(joints, "left", "hip_roll") @ sole_shifts[:, 1]),
         moves=moves,
     )
+    return anatomy._replace(asymmetry=_asymmetry(robot, model, data, anatomy))
+
+
+def _asymmetry(robot: Robot, model: mujoco.MjModel, data: mujoco.MjData, anatomy: Anatomy) -> str:
+    """Stated differences all count; the model's own, once they are beyond a CAD export's noise."""
+    masses, height_m = model.body_mass, anatomy.straight_height_m
+    stated_m = sum(x.mass_kg * x.position_m[1] for x in robot.payloads) / masses.sum()
+    aside_m = np.average(data.xipos[:, 1], weights=masses) - anatomy.home_soles[:, 1].mean()
+    if abs(stated_m) > 1e-4 * height_m or abs(aside_m) > OFF_CENTRE_SHARE * height_m:
+        return f"its centre of mass is {1000 * abs(aside_m):.1f} mm off centre"
+    links = masses[model.jnt_bodyid[1:]]
+    travel = np.clip(anatomy.limits - anatomy.home_pose[:, None], -USED_TRAVEL_RAD, USED_TRAVEL_RAD)
+    for i, (j, sign) in enumerate(zip(anatomy.twin, anatomy.twin_sign, strict=True)):
+        one, other = anatomy.joints[i], anatomy.joints[j]
+        differences = {
+            "servos": robot.servo_types[one.servo] != robot.servo_types[other.servo],
+            "links' masses": abs(links[i] - links[j]) > LINK_MASS_SHARE * masses.sum(),
+            "limits": np.abs(np.sort(sign * travel[j]) - travel[i]).max() > 5 * MIRROR_SLACK_RAD,
+        }
+        for what in (what for what in differences if differences[what]):
+            return f"{one.name} and {other.name} differ in their {what}"
+    return ""
+
+
+def joint_headers(joints: tuple[Joint, ...]) -> list[JointHeader]:
+    return [cast(JointHeader, joint._asdict()) for joint in joints]
 
 
 def _leads(joints: tuple[Joint, ...], side: str, role: str) -> np.ndarray:

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from mjx_biped.settings.task import Soles
-from mjx_biped.sim.land import Land, heights
+from mjx_biped.sim.terrain import Terrain, heights
 
 SIDES = ("left", "right")
 CORNERS = np.array([[1, 1, 0], [1, -1, 0], [-1, 1, 0], [-1, -1, 0]])
@@ -23,7 +23,7 @@ class Contacts(NamedTuple):
 
     soles: Soles = "spheres"
     time_constant_s: float = 0.02  # MuJoCo's default softness
-    land: Land | None = None  # None is a level floor
+    terrain: Terrain | None = None  # None is a level floor
     sensed: bool = False  # whether the soles report their contacts
 
 
@@ -38,8 +38,8 @@ def add_contacts(spec: mujoco.MjSpec, contacts: Contacts) -> None:
     shapes = mujoco.mjtGeom
     solref = [contacts.time_constant_s, 1]
     boxes = contacts.soles == "boxes"
-    if contacts.land and boxes:
-        _add_field(spec, contacts.land)
+    if contacts.terrain and boxes:
+        _add_field(spec, contacts.terrain)
     else:
         spec.worldbody.add_geom(
             name="floor", type=shapes.mjGEOM_PLANE, size=[0, 0, 0.05], contype=0, conaffinity=0
@@ -57,10 +57,10 @@ def add_contacts(spec: mujoco.MjSpec, contacts: Contacts) -> None:
         for index, (shape, size, offset) in enumerate(parts):
             name = f"{side}_contact_{index}"
             sole.parent.add_geom(name=name, type=shape, size=size, pos=sole.pos + offset, **UNSEEN)
-            ground = _add_plane(spec, name) if contacts.land and not boxes else "floor"
+            ground = _add_plane(spec, name) if contacts.terrain and not boxes else "floor"
             spec.add_pair(geomname1=ground, geomname2=name, solref=solref)
             if contacts.sensed:
-                most = (mujoco.mjMAXCONPAIR if contacts.land else 4) if boxes else 1
+                most = (mujoco.mjMAXCONPAIR if contacts.terrain else 4) if boxes else 1
                 _add_sensor(spec, name, most)
         half = np.array([max(length - width, 0.01 * width), 0, 0])
         centre = sole.pos + [0, 0, height]
@@ -74,12 +74,12 @@ def add_contacts(spec: mujoco.MjSpec, contacts: Contacts) -> None:
     spec.add_pair(name=FEET_PAIR, geomname1="left_bumper", geomname2="right_bumper", condim=1)
 
 
-def _add_field(spec: mujoco.MjSpec, land: Land) -> None:
+def _add_field(spec: mujoco.MjSpec, terrain: Terrain) -> None:
     """Its body's origin is the height map's."""
-    grid = heights(land)
+    grid = heights(terrain)
     rows, columns = grid.shape
-    x, y, low = land.cell_m * (columns - 1) / 2, land.cell_m * (rows - 1) / 2, grid.min()
-    size = [x, y, max(grid.max() - low, 1e-6), land.size]
+    x, y, low = terrain.cell_m * (columns - 1) / 2, terrain.cell_m * (rows - 1) / 2, grid.min()
+    size = [x, y, max(grid.max() - low, 1e-6), terrain.size]
     spec.add_hfield(name="floor", nrow=rows, ncol=columns, size=size, userdata=grid.ravel())
     spec.worldbody.add_body(mocap=True).add_geom(
         name="floor",

@@ -1,23 +1,29 @@
-"""C MuJoCo's threaded batch, called from compiled JAX code."""
+"""C MuJoCo's threaded batch, called from compiled JAX code.
 
-import itertools
+Each callback passes one packed array, because JAX charges for every argument.
+"""
+
+import collections
+import math
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
+from jax.experimental import io_callback
 from mujoco import batch
 
 from biped_runtime.interface import Array
-from mjx_biped.sim.physics import Inputs, Motion, Outcome
+from mjx_biped.sim.physics import Motion, Physics, PhysicsInput, PhysicsOutput, T
+from mjx_biped.sim.randomization import MODEL_FIELDS
 
 RECORDED = ("qvel", "site_xpos", "site_xmat", "actuator_force", "sensordata")
 
 
-class CpuPhysics:
-    """Each callback passes one packed array, because JAX charges for every argument."""
-
+class CpuPhysics(Physics):
     def __init__(
         self,
         model: mujoco.MjModel,
@@ -27,65 +33,96 @@ class CpuPhysics:
         threads: int,
     ) -> None:
         mujoco.set_mju_user_warning(lambda _: None)  # counted below; MuJoCo would write a log file
-        self._batch = batch.Batch(model, robots, nthread=threads)
-        self._sole_sites, self._substeps = sole_sites, substeps
-        self._fields: dict[str, np.ndarray] = {}
-        self._draw = np.full(robots, -1)
+        self._new_engine = lambda: _Engine(model, sole_sites, robots, substeps, threads)
+        self._idle: collections.deque[_Engine] = collections.deque()
         self._worker = ThreadPoolExecutor(1)
         self._running: Future[np.ndarray] = Future()
-        self._records: dict[str, np.ndarray] = {}
-        nq, nv, nu = model.nq, model.nv, model.nu
-        ends_in = itertools.accumulate([0, 1, nq, nv, nv, substeps * nu, 3, 7 * model.nmocap])
-        self._columns_in = [slice(*ends) for ends in itertools.pairwise(ends_in)]
-        self._shapes_out = [(nq,), (nv,), (nv,), (substeps, 6), (2, 3), (2, 3, 3), (nu,)]
-        self._shapes_out += [(model.nsensordata,), ()]
-        self._ends_out = np.cumsum([int(np.prod(shape)) for shape in self._shapes_out])
+        nq, nv = model.nq, model.nv
+        self._shapes = [(nq,), (nv,), (nv,), (substeps, 6), (2, 3), (2, 3, 3), (model.nu,)]
+        self._shapes += [(model.nsensordata,), ()]
+        self._result = jax.ShapeDtypeStruct((robots, sum(map(math.prod, self._shapes))), np.float32)
 
-    def load(self, fields: dict[str, Array]) -> dict[str, Array]:
-        self._fields = fields
-        self._draw[:] = -1
-        return {}
+    def pack(self, fields: dict[str, Array]) -> np.ndarray:
+        """As 32-bit words, for JAX would round MuJoCo's doubles."""
+        return _side_by_side(np, (fields[name] for name in MODEL_FIELDS)).view(np.uint32)
 
-    def start(
-        self, fields: dict[str, Array], draw: Array, motion: Motion, inputs: Inputs
-    ) -> tuple[Array, Array]:
-        columns = [x.reshape(len(x), x[0].size) for x in (jnp.float32(draw), *motion, *inputs)]
-        zero = jax.ShapeDtypeStruct((), jnp.int32)
-        started = jax.pure_callback(self._submit, zero, jnp.concatenate(columns, axis=1))
-        return started, started
+    def step(self, inputs: PhysicsInput) -> PhysicsOutput:
+        return self._output(jax.pure_callback(self._simulate, self._result, _words(inputs)))
 
-    def finish(self, pending: Array, after: Array) -> Outcome:
-        robots = len(self._draw)
-        shape = jax.ShapeDtypeStruct((robots, self._ends_out[-1]), jnp.float32)
-        packed = jax.pure_callback(lambda _: self._running.result(), shape, pending + after)
-        columns = jnp.split(packed, self._ends_out[:-1], axis=1)
-        parts = [x.reshape(robots, *s) for x, s in zip(columns, self._shapes_out, strict=True)]
-        return Outcome._make([Motion(*parts[:3]), *parts[3:-1], parts[-1] > 0])
+    def step_beside(
+        self, inputs: PhysicsInput, work: Callable[[Array], T], key: Array
+    ) -> tuple[PhysicsOutput, T]:
+        """Another thread simulates while XLA does `work`.
 
-    def _submit(self, packed: Array) -> np.int32:
-        self._running = self._worker.submit(self._step, np.array(packed))
-        return np.int32(0)
+        XLA orders operations only by their data. So the key depends on a zero that submitting the
+        step returns, and collecting the step depends on the results of the work.
+        """
+        zero = io_callback(self._submit, jax.ShapeDtypeStruct((), np.uint32), _words(inputs))
+        done = work(key + zero)
+        after = sum(jnp.float32(x.ravel()[0]) for x in jax.tree.leaves(done))
+        packed = io_callback(lambda _: self._running.result(), self._result, zero + after)
+        return self._output(packed), done
 
-    def _step(self, packed: np.ndarray) -> np.ndarray:
-        sims, robots = self._batch, len(packed)
-        draw, sims.qpos, sims.qvel, sims.qacc_warmstart, setpoints, force, ground = (
-            packed[:, columns] for columns in self._columns_in
+    def _submit(self, words: Array) -> np.uint32:
+        self._running = self._worker.submit(self._simulate, np.array(words))
+        return np.uint32(0)
+
+    def _simulate(self, words: Array) -> np.ndarray:
+        """Threads that call this at the same time each get an engine."""
+        try:
+            engine = self._idle.pop()
+        except IndexError:
+            engine = self._new_engine()
+        packed = engine.step(np.asarray(words))
+        self._idle.append(engine)
+        return packed
+
+    def _output(self, packed: Array) -> PhysicsOutput:
+        qpos, qvel, warmstart, twists, position, rotation, torque, sensed, broken = _parts(
+            packed, self._shapes
+        )
+        motion = Motion(qpos, qvel, warmstart)
+        return PhysicsOutput(motion, twists, position, rotation, torque, sensed, broken > 0)
+
+
+class _Engine:
+    """A `mujoco.batch`. It remembers its models only to avoid writing them again."""
+
+    def __init__(
+        self,
+        model: mujoco.MjModel,
+        sole_sites: np.ndarray,
+        robots: int,
+        substeps: int,
+        threads: int,
+    ) -> None:
+        self._batch = batch.Batch(model, robots, nthread=threads)
+        self._sole_sites, self._substeps = sole_sites, substeps
+        self._field_shapes = [getattr(model, name).shape for name in MODEL_FIELDS]
+        self._models = np.zeros((robots, 2 * sum(map(math.prod, self._field_shapes))), np.uint32)
+        nq, nv = model.nq, model.nv
+        self._shapes = [(nq,), (nv,), (nv,), (substeps, model.nu), (3,), (model.nmocap, 7)]
+        blank = self._batch.rollout(substeps, record=RECORDED, ids=[])
+        self._records = {name: np.zeros((robots, *x.shape[1:])) for name, x in blank.items()}
+
+    def step(self, words: np.ndarray) -> np.ndarray:
+        sims, width = self._batch, self._models.shape[1]
+        models, numbers = words[:, :width], words[:, width:].view(np.float32)
+        changed = np.flatnonzero((models != self._models).any(axis=1))
+        if changed.size:
+            self._models[changed] = new = models[changed]
+            fields = _parts(new.view(np.float64), self._field_shapes)
+            for name, rows in zip(MODEL_FIELDS, fields, strict=True):
+                sims.expand(name)[changed] = rows
+        sims.qpos, sims.qvel, sims.qacc_warmstart, control, force, ground = _parts(
+            numbers, self._shapes
         )
         sims.qfrc_applied[:, :3] = force
         if ground.size:
-            sims.mocap_pos, sims.mocap_quat = np.split(ground.reshape(robots, -1, 7), [3], axis=2)
-        changed = np.flatnonzero(draw[:, 0] != self._draw)
-        if changed.size:
-            self._draw[changed] = drawn = draw[changed, 0].astype(int)
-            for name, rows in self._fields.items():
-                sims.expand(name)[changed] = rows[drawn]
+            sims.mocap_pos, sims.mocap_quat = ground[..., :3], ground[..., 3:]
 
         sims.warning[:] = 0
-        control = setpoints.reshape(robots, self._substeps, -1)
-        failed = np.zeros(robots, bool)
-        if not self._records:  # allocated here, so that they exist even if the first step fails
-            blank = sims.rollout(self._substeps, record=RECORDED, ids=[])
-            self._records = {k: np.zeros((robots, *x.shape[1:])) for k, x in blank.items()}
+        failed = np.zeros(len(words), bool)
         try:
             sims.rollout(self._substeps, control, record=RECORDED, out=self._records)
         except batch.SimulationError as error:
@@ -103,4 +140,23 @@ class CpuPhysics:
             # MuJoCo silently resets a state that blows up; only its warnings tell.
             failed | sims.warning[..., 1].any(axis=1),
         ]
-        return np.concatenate([x.reshape(robots, -1) for x in columns], axis=1, dtype=np.float32)
+        return _side_by_side(np, columns).astype(np.float32)
+
+
+def _words(inputs: PhysicsInput) -> Array:
+    numbers = _side_by_side(jnp, (*inputs.motion, inputs.setpoints, inputs.force, inputs.ground))
+    return jnp.hstack([inputs.model, jax.lax.bitcast_convert_type(numbers, jnp.uint32)])
+
+
+def _side_by_side(xp: Any, arrays: Iterable[Array]) -> Array:
+    return xp.concatenate([x.reshape(len(x), math.prod(x.shape[1:])) for x in arrays], axis=1)
+
+
+def _parts(packed: Array, shapes: Iterable[tuple[int, ...]]) -> list[Array]:
+    """Undoes `_side_by_side`."""
+    parts, start = [], 0
+    for shape in shapes:
+        end = start + math.prod(shape)
+        parts.append(packed[:, start:end].reshape(len(packed), *shape))
+        start = end
+    return parts

@@ -11,7 +11,7 @@ from mjx_biped.sim import rotations
 NOISE_SHAPE = (3, 3)
 
 
-class Imu(NamedTuple):
+class ImuParams(NamedTuple):
     tilt: Array  # error of its mounting, as a rotation vector
     lag_s: Array
     gyro_bias: Array
@@ -28,7 +28,7 @@ class Sensed(NamedTuple):
     tracked: Array  # the gravity filter's state
 
 
-def at_rest(imu: Imu) -> Sensed:
+def at_rest(imu: ImuParams) -> Sensed:
     """Upright, with both filters settled."""
     down = jnp.array([0.0, 0.0, -1.0])
     seen = _mounted(imu, down)
@@ -37,7 +37,7 @@ def at_rest(imu: Imu) -> Sensed:
 
 
 def sense(
-    imu: Imu,
+    imu: ImuParams,
     before: Sensed,
     rotation: Array,
     twists: Array,
@@ -67,7 +67,7 @@ def sense(
     return Sensed(gyro, accelerometer, gravity / jnp.linalg.norm(gravity), smooth, tracked)
 
 
-def _mounted(imu: Imu, vector: Array) -> Array:
+def _mounted(imu: ImuParams, vector: Array) -> Array:
     """Rodrigues' formula to second order, which is exact enough for a few degrees."""
     turn = jnp.cross(imu.tilt, vector)
     return vector - turn + jnp.cross(imu.tilt, turn) / 2

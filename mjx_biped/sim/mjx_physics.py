@@ -12,7 +12,7 @@ import mujoco
 import numpy as np
 
 from biped_runtime.interface import Array
-from mjx_biped.sim.physics import Inputs, Motion, Outcome
+from mjx_biped.sim.physics import Motion, Physics, PhysicsInput, PhysicsOutput
 
 # MJX spends seconds importing Warp if it can, and prints if it cannot. So Warp is hidden from it,
 # unless the Warp back end has already imported it.
@@ -28,7 +28,7 @@ warnings.filterwarnings("ignore", category=FutureWarning, module="mujoco.mjx")  
 LINE_SEARCH_ITERATIONS = 6
 
 
-class MjxPhysics:
+class MjxPhysics(Physics):
     def __init__(self, model: mujoco.MjModel, sole_sites: np.ndarray, iterations: int) -> None:
         on_device, self.blank = self._put(model)
         self.model = on_device.tree_replace(
@@ -42,22 +42,13 @@ class MjxPhysics:
     def _gave_up(self, data: mjx.Data) -> Array:
         return jnp.bool_(False)
 
-    def load(self, fields: dict[str, Array]) -> dict[str, Array]:
-        return fields
-
-    def start(
-        self, fields: dict[str, Array], draw: Array, motion: Motion, inputs: Inputs
-    ) -> tuple[Outcome, Array]:
-        drawn = {name: rows[draw] for name, rows in fields.items()}
+    def step(self, inputs: PhysicsInput) -> PhysicsOutput:
         # A GPU's default TF32 products are too coarse for the solver.
         with jax.default_matmul_precision("highest"):
-            return jax.vmap(self._step)(drawn, motion, inputs), jnp.int32(0)
+            return jax.vmap(self._step)(inputs)
 
-    def finish(self, pending: Outcome, after: Array) -> Outcome:
-        return pending
-
-    def _step(self, fields: dict[str, Array], motion: Motion, inputs: Inputs) -> Outcome:
-        model, soles = self.model.replace(**fields), self._sole_sites
+    def _step(self, inputs: PhysicsInput) -> PhysicsOutput:
+        model, soles = self.model.replace(**inputs.model), self._sole_sites
         blank = self.surrounded(inputs)
 
         def substep(motion: Motion, ctrl: Array) -> tuple[Motion, Any]:
@@ -69,10 +60,11 @@ class MjxPhysics:
             moved = Motion(data.qpos, data.qvel, data.qacc_warmstart)
             return moved, (*seen, data.sensordata, self._gave_up(data))
 
-        motion, (twists, *seen, gave_up) = jax.lax.scan(substep, motion, inputs.setpoints)
-        return Outcome._make([motion, twists, *(x[-1] for x in seen), gave_up.any()])
+        motion, (twists, *seen, gave_up) = jax.lax.scan(substep, inputs.motion, inputs.setpoints)
+        position, rotation, torque, sensed = (x[-1] for x in seen)
+        return PhysicsOutput(motion, twists, position, rotation, torque, sensed, gave_up.any())
 
-    def surrounded(self, inputs: Inputs) -> mjx.Data:
+    def surrounded(self, inputs: PhysicsInput) -> mjx.Data:
         """Blank data, but for one robot's ground and the force on it."""
         return self.blank.replace(
             qfrc_applied=self.blank.qfrc_applied.at[:3].set(inputs.force),

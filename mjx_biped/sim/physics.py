@@ -1,8 +1,12 @@
 """The seam between the JAX code and a physics back end. Arrays have one row a robot."""
 
-from typing import Any, NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 from biped_runtime.interface import Array
+
+T = TypeVar("T")
 
 
 class Motion(NamedTuple):
@@ -13,13 +17,15 @@ class Motion(NamedTuple):
     warmstart: Array
 
 
-class Inputs(NamedTuple):
+class PhysicsInput(NamedTuple):
+    model: Any  # rows of what `Physics.pack` returns
+    motion: Motion
     setpoints: Array  # (substeps, joints)
     force: Array  # on the torso's origin, in the world's frame
     ground: Array  # (bodies, 7): the poses of the ground's bodies; a level floor has none
 
 
-class Outcome(NamedTuple):
+class PhysicsOutput(NamedTuple):
     """As after `mj_step`, soles and torques are those at the start of the last physics step."""
 
     motion: Motion
@@ -31,16 +37,20 @@ class Outcome(NamedTuple):
     broken: Array  # the engine gave up on this robot
 
 
-class Physics(Protocol):
-    """A step is split in two, so that a CPU can learn while its other cores simulate."""
+PhysicsStep = Callable[[PhysicsInput], PhysicsOutput]
 
-    def load(self, fields: dict[str, Array]) -> dict[str, Array]:
-        """Takes the pool's model fields, and returns those that `start` must be given."""
 
-    def start(
-        self, fields: dict[str, Array], draw: Array, motion: Motion, inputs: Inputs
-    ) -> tuple[Any, Array]:
-        """Starts one control step. Returns it, and a zero that exists once it has started."""
+class Physics(ABC):
+    def pack(self, fields: dict[str, Array]) -> Any:
+        """The randomized fields of `MjModel`, in the form that `step` takes."""
+        return fields
 
-    def finish(self, pending: Any, after: Array) -> Outcome:
-        """Waits for the step, but not before `after` has been computed."""
+    @abstractmethod
+    def step(self, inputs: PhysicsInput) -> PhysicsOutput:
+        """One control step, as a pure function."""
+
+    def step_beside(
+        self, inputs: PhysicsInput, work: Callable[[Array], T], key: Array
+    ) -> tuple[PhysicsOutput, T]:
+        """`step(inputs)` and `work(key)`, which a back end may run at the same time."""
+        return self.step(inputs), work(key)

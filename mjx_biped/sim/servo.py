@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from biped_runtime.interface import Array
 
 
-class Servos(NamedTuple):
+class ServoParams(NamedTuple):
     """Angles are in radians, one a joint."""
 
     delay_s: Array
@@ -22,7 +22,7 @@ def pipeline_length(longest_delay_s: float, control_dt_s: float) -> int:
     return math.ceil(longest_delay_s / control_dt_s - 1e-9) + 1
 
 
-def send(servos: Servos, pipeline: Array, targets: Array) -> Array:
+def send(servos: ServoParams, pipeline: Array, targets: Array) -> Array:
     """Puts a pulse on its way. The pipeline holds the recent ones, newest first."""
     step = servos.pulse_step
     pulse = jnp.where(step > 0, jnp.round(targets / jnp.maximum(step, 1e-9)) * step, targets)
@@ -30,7 +30,9 @@ def send(servos: Servos, pipeline: Array, targets: Array) -> Array:
     return jnp.concatenate([held[None], pipeline[:-1]])
 
 
-def setpoints(servos: Servos, pipeline: Array, angles: Array, substeps: int, dt_s: float) -> Array:
+def setpoints(
+    servos: ServoParams, pipeline: Array, angles: Array, substeps: int, dt_s: float
+) -> Array:
     """What each motor aims for in each physics step of the next control step."""
     # Pulse i is in force from `delay - i * control step`; one that arrives part-way through a
     # physics step gets its share of that step.

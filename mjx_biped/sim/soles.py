@@ -1,6 +1,5 @@
 """Where one robot's soles are, and what sensors in them would read."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -18,11 +17,6 @@ class Loads(NamedTuple):
     foot_contacts: Array  # (2,): 1 or 0
     foot_forces: Array  # (6,): what the ground exerts, in newtons
     foot_zmp: Array  # (4,): the zero-moment point, from the sole's centre; 0 in the air
-
-
-def needed(readings: Iterable[str]) -> bool:
-    """Whether any of these comes from the soles."""
-    return not set(Loads._fields).isdisjoint(readings)
 
 
 def corners(anatomy: Anatomy, position: Array, rotation: Array) -> Array:

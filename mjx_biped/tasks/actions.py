@@ -3,8 +3,8 @@
 import numpy as np
 
 from biped_runtime.interface import Interface
-from mjx_biped.settings.config import Config
-from mjx_biped.settings.task import Commands
+from mjx_biped.settings.readings import READINGS
+from mjx_biped.settings.task import Actions, Commands, EnvSettings
 from mjx_biped.sim.anatomy import Anatomy
 from mjx_biped.sim.contacts import SIDES
 
@@ -14,26 +14,39 @@ def command_bounds(commands: Commands) -> tuple[list[float], list[float]]:
     return [low for low, _ in ranges], [high for _, high in ranges]
 
 
-def build_interface(config: Config, anatomy: Anatomy) -> Interface:
+def build_interface(
+    env: EnvSettings, actions: Actions, commands: Commands, anatomy: Anatomy
+) -> Interface:
     """One action a joint, each the move that its joint leads; so actions mirror as joints do."""
-    actions, joints, home = config.actions, anatomy.joints, anatomy.home_pose
+    joints, home = anatomy.joints, anatomy.home_pose
     travels = [joint.sign * getattr(actions, f"{joint.role}_rad") for joint in joints]
     matrix = np.array(travels)[:, None] * anatomy.moves
     swings = actions.swing_fold_rad * np.array([anatomy.move(side, "knee") for side in SIDES])
-    low, high = np.array(command_bounds(config.commands))
-    if config.commands.standing_share or config.commands.zero_share:
+    low, high = np.array(command_bounds(commands))
+    if commands.standing_share or commands.zero_share:
         low, high = np.minimum(low, 0), np.maximum(high, 0)
-    gait_ticks = 4 * max(1, round(actions.gait_period_s * config.env.control_hz / 4))
-    strides = actions.stride_share * _strides(anatomy, gait_ticks / config.env.control_hz)
+    gait_ticks = 4 * max(1, round(actions.gait_period_s * env.control_hz / 4))
+    strides = actions.stride_share * _strides(anatomy, gait_ticks / env.control_hz)
 
     spread = np.abs(matrix).sum(0) + np.maximum(-low, high) @ np.abs(strides)
     below = np.minimum(spread - swings.min(0), actions.reach_rad)
     above = np.minimum(spread + swings.max(0), actions.reach_rad)
     lower = np.maximum(home - below, anatomy.limits[:, 0])
     upper = np.minimum(home + above, anatomy.limits[:, 1])
-    arrays = home, matrix, swings, lower, upper, low, high, strides
-    layout = config.env.inputs, config.env.history, gait_ticks
-    return Interface._make([*layout, *map(np.float32, arrays), ()])
+    return Interface(
+        inputs=env.inputs,
+        input_sizes=tuple(READINGS[name].size(len(joints)) for name in env.inputs),
+        history=env.history,
+        gait_ticks=gait_ticks,
+        home_pose=np.float32(home),
+        action_matrix=np.float32(matrix),
+        swing_poses=np.float32(swings),
+        lower=np.float32(lower),
+        upper=np.float32(upper),
+        command_low=np.float32(low),
+        command_high=np.float32(high),
+        stride_poses=np.float32(strides),
+    )
 
 
 def _strides(anatomy: Anatomy, period_s: float) -> np.ndarray:

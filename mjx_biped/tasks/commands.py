@@ -9,17 +9,17 @@ from biped_runtime.interface import Array, Interface
 from mjx_biped.settings.task import Commands
 from mjx_biped.tasks.actions import command_bounds
 
-DICE = {"stand": 1, "zero": 3, "command": 3}
+UNIFORM_SIZES = {"stand": 1, "zero": 3, "command": 3}
 
 
-def draw(commands: Commands, steered: bool, dice: dict[str, Array]) -> Array:
+def draw(commands: Commands, steered: bool, uniform: dict[str, Array]) -> Array:
     low, high = map(jnp.array, command_bounds(commands))
-    kept = (dice["zero"] >= commands.zero_share) & (dice["stand"] >= commands.standing_share)
+    kept = (uniform["zero"] >= commands.zero_share) & (uniform["stand"] >= commands.standing_share)
     # Some land on the ends of the range, which are the hardest and what a held key gives.
-    command = kept * (low + (high - low) * jnp.clip(1.2 * dice["command"] - 0.1, 0, 1))
+    command = kept * (low + (high - low) * jnp.clip(1.2 * uniform["command"] - 0.1, 0, 1))
     if not steered:
         return command
-    heading = jnp.radians(commands.heading_deg) * (2 * dice["command"][1] - 1)
+    heading = jnp.radians(commands.heading_deg) * (2 * uniform["command"][1] - 1)
     return command[0] * jnp.stack([jnp.cos(heading), jnp.sin(heading), 0])
 
 

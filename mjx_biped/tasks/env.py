@@ -2,25 +2,30 @@
 
 import math
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
+import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from biped_runtime import interface as io
 from biped_runtime.interface import Array
 from mjx_biped.pytrees import trace_settings
 from mjx_biped.settings.config import Config
-from mjx_biped.settings.task import Commands, Pushes, Term
-from mjx_biped.sim import land, rotations, soles
+from mjx_biped.settings.readings import need_sole_sensors
+from mjx_biped.settings.robot import Robot
+from mjx_biped.settings.task import Actions, Commands, EnvSettings, Pushes, Term, TerrainSettings
+from mjx_biped.sim import rotations, terrain
 from mjx_biped.sim.contacts import Contacts
-from mjx_biped.sim.draws import TRAIT_SIGNS, Pool
-from mjx_biped.sim.plant import Body, Plant, Setup, readings
+from mjx_biped.sim.physics import PhysicsStep
+from mjx_biped.sim.randomization import PRIVILEGED_SIGNS, DomainSamples
+from mjx_biped.sim.simulation import BatchedSimulation, RobotState, SimulationSpec, readings
 from mjx_biped.tasks import commands, curriculum, gait, observations, pushes, rewards
 from mjx_biped.tasks.actions import build_interface
 from mjx_biped.tasks.gait import Gait, Step
 
-POOL_SIZE, POOL_SEED = 4096, 0  # the judges draw their robots from other seeds
+DOMAIN_SAMPLES, DOMAIN_SEED = 4096, 0  # the judges draw their robots from other seeds
 SWING_LAG_S = 0.06  # a foot cannot rise before the pulse has arrived and the motor has turned
 
 trace_settings(Term, static=("file",))
@@ -28,120 +33,144 @@ trace_settings(Commands)
 trace_settings(Pushes)
 
 
-class World(NamedTuple):
+class EnvSpec(NamedTuple):
+    """The settings that are compiled in. `Env` is given no others."""
+
+    task: str
+    robot: Robot
+    env: EnvSettings
+    actions: Actions
+    commands: Commands
+    terrain: TerrainSettings
+    term_files: dict[str, str | None]
+    longest_delay_s: float
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        files = {name: term.file for name, term in config.reward.items()}
+        sections = config.robot, config.env, config.actions, config.commands, config.terrain
+        return cls(config.task, *sections, files, config.randomization.delay_s[1])
+
+
+class EnvParams(NamedTuple):
     """The settings that can change without a recompilation."""
 
-    pool: Pool
+    samples: DomainSamples
     reward: dict[str, Term]
     commands: Commands
     pushes: Pushes
 
 
-class State(NamedTuple):
-    body: Body
+class EnvState(NamedTuple):
+    body: RobotState
     gait: Gait
     memory: io.Memory
     context: Array
     command: Array
     swings: Array  # the clock's recent lifts, oldest first
     age: Array  # control steps since the reset
-    shove: pushes.Shove
+    external_force: pushes.ExternalForce
     level: Array  # of the ground
     strayed_m: Array  # the speed error, summed over the episode's time
     score: Array  # since the reset: the task's published reward if it has one, else training's
-    ended: Array  # this is an episode's last state; the next step restarts it
+    done: Array  # terminated or truncated: the next step restarts the episode
 
 
-class Result(NamedTuple):
-    """What a step led to. A step that only restarts an episode is not `valid`.
+class StepResult(NamedTuple):
+    """What a step led to. A step that only restarts an episode is masked out.
 
     So an episode's last observation is kept like any other, and a time limit can bootstrap.
     """
 
     reward: Array
-    fell: Array
-    valid: Array
+    terminated: Array  # by a fall; a time limit only truncates
+    mask: Array  # true for a real transition
     broken: Array  # the physics blew up
     terms: dict[str, Array]
 
 
 class Env:
-    def __init__(self, config: Config, robots: int, backend: str, threads: int = 1) -> None:
-        self.settings, self.robots = config.env, robots
-        self.levels, self._promotion_m_s = config.terrain.levels, config.terrain.promotion_m_s
-        self.terms = {name: rewards.find(name, term) for name, term in config.reward.items()}
-        self._published = rewards.published(config.task)
-        setup = Setup(
+    def __init__(self, spec: EnvSpec, robots: int, backend: str, threads: int = 1) -> None:
+        self.settings, self.robots = spec.env, robots
+        self.levels, self._promotion_m_s = spec.terrain.levels, spec.terrain.promotion_m_s
+        self.terms = {name: rewards.find(name, file) for name, file in spec.term_files.items()}
+        self._published = rewards.published(spec.task)
+        ground = terrain.curriculum(spec.terrain, spec.robot.size)
+        simulated = SimulationSpec(
             robots,
-            config.env.control_hz,
-            config.env.substeps,
-            config.randomization.delay_s[1],
+            spec.env.control_hz,
+            spec.env.substeps,
+            spec.longest_delay_s,
             backend,
-            Contacts(
-                config.env.soles,
-                land=land.curriculum(config.terrain, config.robot.size),
-                sensed=soles.needed(config.env.inputs),
-            ),
+            Contacts(spec.env.soles, terrain=ground, sensed=need_sole_sensors(spec.env.inputs)),
             threads=threads,
-            solver_iterations=config.env.solver_iterations,
+            solver_iterations=spec.env.solver_iterations,
         )
-        self.plant = Plant(config.robot, setup)
-        self.anatomy, self.dt_s = self.plant.anatomy, self.plant.dt_s
-        self.interface = commands.steered(build_interface(config, self.anatomy), config.commands)
+        self.simulation = BatchedSimulation(spec.robot, simulated)
+        self.anatomy, self.dt_s = self.simulation.anatomy, self.simulation.dt_s
+        interface = build_interface(spec.env, spec.actions, spec.commands, self.anatomy)
+        self.interface = commands.steered(interface, spec.commands)
 
-    def world(self, config: Config) -> World:
-        pool = self.plant.load(self.plant.draw(config.randomization, POOL_SIZE, POOL_SEED))
-        return World(pool, config.reward, config.commands, config.pushes)
+    def params(self, config: Config) -> EnvParams:
+        samples = self.simulation.sample(config.randomization, DOMAIN_SAMPLES, DOMAIN_SEED)
+        params = EnvParams(
+            self.simulation.pack(samples), config.reward, config.commands, config.pushes
+        )
+        return jax.tree.map(lambda x: jax.device_put(np.asarray(x)), params)
 
-    def reward_range(self, world: World) -> tuple[Array, Array]:
-        return self.settings.reward_floor, rewards.ceiling(world.reward, self.dt_s)
+    def reward_range(self, params: EnvParams) -> tuple[Array, Array]:
+        return self.settings.reward_floor, rewards.ceiling(params.reward, self.dt_s)
 
-    def reset(self, world: World, key: Array) -> State:
-        fresh = jax.vmap(partial(self._fresh, world, jnp.int32(0)))(self._dice(key))
+    def reset(self, params: EnvParams, key: Array) -> EnvState:
+        fresh = jax.vmap(partial(self._fresh, params, jnp.int32(0)))(self._uniform(key))
         return jax.vmap(self._observe)(fresh)
 
-    def privileged(self, world: World, state: State) -> Array:
-        traits = world.pool.traits[state.body.draw]
-        return jax.vmap(lambda one, traits: self._privileged(one, traits)[0])(state, traits)
+    def privileged(self, params: EnvParams, state: EnvState) -> Array:
+        privileged_params = params.samples.privileged_params[state.body.draw]
+        return jax.vmap(lambda one, privileged_params: self._privileged(one, privileged_params)[0])(
+            state, privileged_params
+        )
 
-    def privileged_mirror(self, state: State) -> observations.Mirror:
-        return self._privileged(jax.tree.map(lambda x: x[0], state), TRAIT_SIGNS)[1]
-
-    def start(self, world: World, state: State, action: Array, key: Array) -> tuple[Any, Array]:
-        """Starts a step; see `Physics.start`."""
-        _, targets = io.act(jnp, self.interface, state.memory, action)
-        push = pushes.kick(world.pushes, self.dt_s, jax.random.uniform(key, (self.robots, 3)))
-        force = state.shove.force_n
-        pending, started = self.plant.start(world.pool, state.body, targets, push, force)
-        return (state, action, pending), started
-
-    def finish(
-        self, world: World, pending: Any, after: Array, key: Array, progress: Array
-    ) -> tuple[State, Result]:
-        state, action, pending = pending
-        noise_key, dice_key = jax.random.split(key)
-        body, broken = self.plant.finish(world.pool, pending, after, noise_key)
-        advance = jax.vmap(partial(self._advance, world, progress))
-        return advance(state, action, body, broken, self._dice(dice_key))
+    def privileged_mirror(self, state: EnvState) -> observations.Mirror:
+        return self._privileged(jax.tree.map(lambda x: x[0], state), PRIVILEGED_SIGNS)[1]
 
     def step(
-        self, world: World, state: State, action: Array, key: Array, progress: Array = 1.0
-    ) -> tuple[State, Result]:
-        start_key, finish_key = jax.random.split(key)
-        return self.finish(
-            world, *self.start(world, state, action, start_key), finish_key, progress
+        self,
+        params: EnvParams,
+        state: EnvState,
+        action: Array,
+        keys: Array,
+        progress: Array = 1.0,
+        physics: PhysicsStep | None = None,
+    ) -> tuple[EnvState, StepResult]:
+        """`keys` is a pair. `physics` takes the place of the back end's own step."""
+        chex.assert_shape(action, state.memory.action.shape)
+        _, targets = io.act(jnp, self.interface, state.memory, action)
+        uniform = jax.random.uniform(keys[0], (self.robots, 3))
+        push = pushes.velocity_push(params.pushes, self.dt_s, uniform)
+        noise_key, uniform_key = jax.random.split(keys[1])
+        body, broken = self.simulation.step(
+            params.samples,
+            state.body,
+            targets,
+            noise_key,
+            push,
+            state.external_force.force_n,
+            physics,
         )
+        advance = jax.vmap(partial(self._advance, params, progress))
+        return advance(state, action, body, broken, self._uniform(uniform_key))
 
     def _advance(
         self,
-        world: World,
+        params: EnvParams,
         progress: Array,
-        state: State,
+        state: EnvState,
         action: Array,
-        body: Body,
+        body: RobotState,
         broken: Array,
-        dice: dict[str, Array],
-    ) -> tuple[State, Result]:
+        uniform: dict[str, Array],
+    ) -> tuple[EnvState, StepResult]:
         moved = gait.track(self.anatomy, self.dt_s, state.gait, body, state.command)
         toppling = body.rotation[2, 2] < math.cos(self.settings.fall_tilt_rad)
         moved = moved._replace(fell=moved.fell | toppling)
@@ -156,78 +185,87 @@ class Env:
             anatomy=self.anatomy,
             dt_s=self.dt_s,
             wanted=self._wanted(state),
-            size=self.plant.robot.size,
+            size=self.simulation.robot.size,
         )
-        terms = rewards.weigh(self.terms, world.reward, step, progress)
+        terms = rewards.weigh(self.terms, params.reward, step, progress)
         reward = jnp.maximum(sum(terms.values()), self.settings.reward_floor)
         points = rewards.total(self._published, step) if self._published else reward
-        broken = ~state.ended & (broken | ~jnp.isfinite(reward))
-        valid = ~(state.ended | broken)
-        reward, terms = jax.tree.map(lambda x: jnp.where(valid, x, 0), (reward, terms))
+        broken = ~state.done & (broken | ~jnp.isfinite(reward))
+        mask = ~(state.done | broken)
+        reward, terms = jax.tree.map(lambda x: jnp.where(mask, x, 0), (reward, terms))
 
         followed = state.strayed_m < self._promotion_m_s * state.age * self.dt_s
-        level = curriculum.next_level(state.level, self.levels, state.gait.fell, followed, dice)
-        fresh = self._fresh(world, level, dice)
+        level = curriculum.next_level(state.level, self.levels, state.gait.fell, followed, uniform)
+        fresh = self._fresh(params, level, uniform)
         error_m_s = jnp.linalg.norm((moved.cycle.mean(0) - step.wanted)[:2])
-        change = dice["change"][0] < world.commands.change_hz * self.dt_s
+        change = uniform["change"][0] < params.commands.change_hz * self.dt_s
         going = state._replace(
             body=body,
             gait=moved,
             memory=state.memory._replace(action=action),
             command=jnp.where(change, fresh.command, state.command),
             age=state.age + 1,
-            shove=pushes.shove(world.pushes, self.dt_s, state.shove, dice["shove"]),
+            external_force=pushes.external_force(
+                params.pushes, self.dt_s, state.external_force, uniform["force"]
+            ),
             strayed_m=state.strayed_m + error_m_s * self.dt_s,
             score=state.score + points,
-            ended=moved.fell | (state.age + 1 >= self.settings.episode_steps),
+            done=moved.fell | (state.age + 1 >= self.settings.episode_steps),
         )
-        state = self._observe(jax.tree.map(partial(jnp.where, valid), going, fresh))
-        return state, Result(reward, valid & moved.fell, valid, broken, terms)
+        state = self._observe(jax.tree.map(partial(jnp.where, mask), going, fresh))
+        return state, StepResult(reward, mask & moved.fell, mask, broken, terms)
 
-    def _dice(self, key: Array) -> dict[str, Array]:
+    def _uniform(self, key: Array) -> dict[str, Array]:
         """Uniform numbers for a reset or a new command, from one call because each is costly."""
         sizes = {"draw": 1, "change": 1, "joints": len(self.anatomy.joints)}
-        sizes |= commands.DICE | pushes.DICE | curriculum.DICE
-        dice, named = jax.random.uniform(key, (self.robots, sum(sizes.values()))), {}
+        sizes |= commands.UNIFORM_SIZES | pushes.UNIFORM_SIZES | curriculum.UNIFORM_SIZES
+        uniform, named = jax.random.uniform(key, (self.robots, sum(sizes.values()))), {}
         for name, size in sizes.items():
-            named[name], dice = dice[:, :size], dice[:, size:]
+            named[name], uniform = uniform[:, :size], uniform[:, size:]
         return named
 
-    def _fresh(self, world: World, level: Array, dice: dict[str, Array]) -> State:
-        draw = jnp.int32(dice["draw"][0] * len(world.pool.traits))
-        errors = self.settings.start_noise_rad * (2 * dice["joints"] - 1)
-        plot = curriculum.plot(level, dice)
-        body = self.plant.stand(world.pool, draw, errors, plot, dice["place"])
-        return State(
+    def _fresh(self, params: EnvParams, level: Array, uniform: dict[str, Array]) -> EnvState:
+        draw = jnp.int32(uniform["draw"][0] * len(params.samples.privileged_params))
+        errors = self.settings.start_noise_rad * (2 * uniform["joints"] - 1)
+        tile = curriculum.tile(level, uniform)
+        body = self.simulation.stand(params.samples, draw, errors, tile, uniform["place"])
+        return EnvState(
             body=body,
             gait=gait.standing(self.anatomy, body, self.interface.gait_ticks),
             memory=io.blank_memory(jnp, self.interface),
             context=jnp.zeros(io.context_size(self.interface)),
-            command=commands.draw(world.commands, bool(self.interface.steering), dice),
+            command=commands.draw(params.commands, bool(self.interface.steering), uniform),
             swings=jnp.zeros((round(SWING_LAG_S / self.dt_s) + 1, 2)),
             age=jnp.int32(0),
-            shove=pushes.calm(world.pushes, dice["shove"]),
+            external_force=pushes.calm(params.pushes, uniform["force"]),
             level=level,
             strayed_m=jnp.zeros(()),
             score=jnp.zeros(()),
-            ended=jnp.bool_(False),
+            done=jnp.bool_(False),
         )
 
-    def _observe(self, state: State) -> State:
+    def _observe(self, state: EnvState) -> EnvState:
         seen = readings(state.body) | {"command": state.command}
         memory, context = io.observe(jnp, self.interface, state.memory, seen)
         swing = io.swing(jnp, self.interface, memory.tick)
         swings = jnp.concatenate([state.swings[1:], swing[None]])
         return state._replace(memory=memory, context=context, swings=swings)
 
-    def _wanted(self, state: State) -> Array:
+    def _wanted(self, state: EnvState) -> Array:
         """The command in the torso's frame. Facing away must not make it smaller."""
         if not self.interface.steering:
             return state.command
         turn = state.context[2]
         return rotations.to_local(state.body.rotation, state.command).at[2].set(turn)
 
-    def _privileged(self, state: State, traits: Array) -> tuple[Array, observations.Mirror]:
+    def _privileged(
+        self, state: EnvState, privileged_params: Array
+    ) -> tuple[Array, observations.Mirror]:
         return observations.privileged(
-            self.anatomy, state.body, state.gait, self._wanted(state), state.swings[0], traits
+            self.anatomy,
+            state.body,
+            state.gait,
+            self._wanted(state),
+            state.swings[0],
+            privileged_params,
         )

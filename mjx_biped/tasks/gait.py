@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from biped_runtime.interface import Array
 from mjx_biped.sim import rotations, soles
 from mjx_biped.sim.anatomy import Anatomy
-from mjx_biped.sim.plant import Body
+from mjx_biped.sim.simulation import RobotState
 
 FALLEN_HEIGHT_SHARE = 0.6813  # of the straight-legged height: the thesis's 0.20 m for this robot
 TOUCHING_M = 0.0005
@@ -31,8 +31,8 @@ class Gait(NamedTuple):
 class Step(NamedTuple):
     """What a reward term sees: one robot after one control step."""
 
-    body: Body
-    previous: Body
+    body: RobotState
+    previous: RobotState
     gait: Gait
     command: Array
     action: Array
@@ -44,7 +44,7 @@ class Step(NamedTuple):
     size: float = 1.0  # the robot's, for a term that holds a length or a speed
 
 
-def standing(anatomy: Anatomy, body: Body, cycle_steps: int) -> Gait:
+def standing(anatomy: Anatomy, body: RobotState, cycle_steps: int) -> Gait:
     zero = jnp.zeros(())
     return Gait(
         velocity=jnp.zeros(3),
@@ -61,7 +61,7 @@ def standing(anatomy: Anatomy, body: Body, cycle_steps: int) -> Gait:
     )
 
 
-def track(anatomy: Anatomy, dt_s: float, gait: Gait, body: Body, command: Array) -> Gait:
+def track(anatomy: Anatomy, dt_s: float, gait: Gait, body: RobotState, command: Array) -> Gait:
     velocity = jnp.append(rotations.to_local(body.rotation, body.qvel[:3])[:2], body.qvel[5])
     ground_m = body.footing.corners_m if body.footing else 0
     clearance = (sole_corners(anatomy, body)[..., 2] - ground_m).min(-1)
@@ -88,16 +88,16 @@ def track(anatomy: Anatomy, dt_s: float, gait: Gait, body: Body, command: Array)
     )
 
 
-def sole_corners(anatomy: Anatomy, body: Body) -> Array:
+def sole_corners(anatomy: Anatomy, body: RobotState) -> Array:
     return soles.corners(anatomy, body.sole_position, body.sole_rotation)
 
 
-def foot_positions(anatomy: Anatomy, body: Body) -> Array:
+def foot_positions(anatomy: Anatomy, body: RobotState) -> Array:
     offsets = rotations.to_world(body.sole_rotation, jnp.float32(anatomy.foot_points))
     return body.sole_position + offsets
 
 
-def feet_gap(anatomy: Anatomy, body: Body) -> Array:
+def feet_gap(anatomy: Anatomy, body: RobotState) -> Array:
     """The widest gap along any edge of the two soles; negative when they overlap."""
     axes = jnp.swapaxes(body.sole_rotation[:, :2, :2], 1, 2).reshape(4, 2)
     left, right = (sole_corners(anatomy, body)[:, :, None, :2] * axes).sum(-1)

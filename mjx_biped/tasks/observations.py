@@ -7,10 +7,12 @@ import numpy as np
 
 from biped_runtime import interface as io
 from biped_runtime.interface import Array, Interface
+from mjx_biped.settings import readings
+from mjx_biped.settings.readings import READINGS, Reading
 from mjx_biped.sim import rotations
 from mjx_biped.sim.anatomy import Anatomy
-from mjx_biped.sim.draws import TRAIT_SIGNS
-from mjx_biped.sim.plant import Body
+from mjx_biped.sim.randomization import PRIVILEGED_SIGNS
+from mjx_biped.sim.simulation import RobotState
 from mjx_biped.tasks.gait import Gait
 
 
@@ -36,7 +38,8 @@ def _each_foot(one: Mirror) -> Mirror:
     return Mirror(np.roll(both.order, len(one.order)), both.signs)
 
 
-SCALAR, VECTOR, SPIN, COMMAND = _flip(1), _flip(1, -1, 1), _flip(-1, 1, -1), _flip(1, -1, -1)
+SCALAR, VECTOR, SPIN = (_flip(*x) for x in (readings.SCALAR, readings.VECTOR, readings.SPIN))
+COMMAND = _flip(1, -1, -1)
 
 
 def joint_mirror(anatomy: Anatomy) -> Mirror:
@@ -45,19 +48,12 @@ def joint_mirror(anatomy: Anatomy) -> Mirror:
 
 def frame_mirror(anatomy: Anatomy, interface: Interface) -> Mirror:
     joints = joint_mirror(anatomy)
-    readings = {
-        "gyro": SPIN,
-        "gravity": VECTOR,
-        "joint_positions": joints,
-        "joint_velocities": joints,
-        "torso_position": VECTOR,
-        "torso_quaternion": _join(SCALAR, SPIN),
-        "torso_velocity": VECTOR,
-        "foot_contacts": _each_foot(SCALAR),
-        "foot_forces": _each_foot(VECTOR),
-        "foot_zmp": _each_foot(_flip(1, -1)),
-    }
-    return _join(*(readings[name] for name in interface.inputs), joints)
+
+    def mirror(reading: Reading) -> Mirror:
+        one = _flip(*reading.mirror)
+        return {"robot": one, "foot": _each_foot(one), "joint": joints}[reading.per]
+
+    return _join(*(mirror(READINGS[name]) for name in interface.inputs), joints)
 
 
 def context_mirror(anatomy: Anatomy, interface: Interface) -> Mirror:
@@ -65,23 +61,25 @@ def context_mirror(anatomy: Anatomy, interface: Interface) -> Mirror:
     return _join(COMMAND, COMMAND, clock, frame_mirror(anatomy, interface))
 
 
-def relevance(interface: Interface) -> tuple[np.ndarray, np.ndarray, float]:
-    """For a frame, the context and the privileged part: 1, but 0 for the torso's x and y.
-
-    Those grow without bound and change nothing.
-    """
+def observation_mask(interface: Interface) -> tuple[np.ndarray, np.ndarray, float]:
+    """For a frame, the context and the privileged part: 0 for a masked number, else 1."""
     frame, start = np.ones(io.frame_size(interface), np.float32), 0
-    for name in interface.inputs:
-        frame[start : start + 2] = name != "torso_position"
-        start += io.reading_size(interface, name)
+    for name, size in zip(interface.inputs, interface.input_sizes, strict=True):
+        frame[[start + i for i in READINGS[name].masked]] = 0
+        start += size
     before_trend = io.context_size(interface) - len(frame)
     return frame, np.pad(frame, (before_trend, 0), constant_values=1), 1.0
 
 
 def privileged(
-    anatomy: Anatomy, body: Body, gait: Gait, command: Array, swing: Array, traits: Array
+    anatomy: Anatomy,
+    body: RobotState,
+    gait: Gait,
+    command: Array,
+    swing: Array,
+    privileged_params: Array,
 ) -> tuple[Array, Mirror]:
-    """One robot's whole state, free of noise and of where on the floor it stands."""
+    """What the asymmetric critic sees of one robot: its true motion, and its randomization."""
     joints = joint_mirror(anatomy)
     feet = rotations.to_local(body.rotation, body.sole_position - body.qpos[:3])
     parts = [
@@ -98,7 +96,7 @@ def privileged(
         (swing, _each_foot(SCALAR)),
         (gait.smooth_velocity - command, COMMAND),
         (gait.cycle.mean(0) - command, COMMAND),
-        (traits, _flip(*TRAIT_SIGNS)),
+        (privileged_params, _flip(*PRIVILEGED_SIGNS)),
     ]
     values = jnp.concatenate([jnp.ravel(jnp.float32(value)) for value, _ in parts])
     return values, _join(*(mirror for _, mirror in parts))

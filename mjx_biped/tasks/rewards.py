@@ -1,15 +1,15 @@
 """Finds reward terms by name, and weighs them."""
 
 import inspect
-import runpy
 from collections.abc import Callable
 from types import ModuleType
 
 import jax.numpy as jnp
 
 from biped_runtime.interface import Array
+from mjx_biped import user_code
 from mjx_biped.errors import UserError, unknown
-from mjx_biped.settings.presets import PUBLISHED_REWARDS
+from mjx_biped.settings.presets import TASKS
 from mjx_biped.settings.task import Term
 from mjx_biped.tasks import thesis_terms, walking_terms
 from mjx_biped.tasks.gait import Step
@@ -19,30 +19,26 @@ TermFunction = Callable[[Step, Array], Array]
 
 def _terms_in(module: ModuleType) -> dict[str, TermFunction]:
     functions = inspect.getmembers(module, inspect.isfunction)
-    return {name: function for name, function in functions if not name.startswith("_")}
+    own = {name: function for name, function in functions if inspect.getmodule(function) is module}
+    return {name: function for name, function in own.items() if not name.startswith("_")}
 
 
 BUILT_IN = _terms_in(thesis_terms) | _terms_in(walking_terms)
 
 
-def find(name: str, term: Term) -> TermFunction:
-    if term.file is None:
+def find(name: str, file: str | None) -> TermFunction:
+    if file is None:
         if name not in BUILT_IN:
             raise unknown("reward term", name, BUILT_IN)
         return BUILT_IN[name]
-    try:
-        function = runpy.run_path(term.file).get(name)
-    except Exception as error:
-        raise UserError(f"{term.file}: {type(error).__name__}: {error}") from error
-    if not callable(function):
-        raise UserError(f"{term.file}: no function named '{name}'")
+    function = getattr(user_code.load(file, name), name)
 
     def checked(step: Step, sharpness: Array) -> Array:
         try:
             return jnp.asarray(function(step, sharpness), jnp.float32).reshape(())
         except Exception as error:
             cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
-            raise UserError(f"{term.file}: '{name}' must return one number; {cause}") from error
+            raise UserError(f"{file}: '{name}' must return one number; {cause}") from error
 
     return checked
 
@@ -60,7 +56,7 @@ def weigh(
 
 def published(task: str) -> dict[str, Term]:
     """The reward that a task is scored by, whatever training used; empty if it has none."""
-    return {name: Term(**term) for name, term in PUBLISHED_REWARDS.get(task, {}).items()}
+    return {name: Term(**term) for name, term in (TASKS[task].published_reward or {}).items()}
 
 
 def total(terms: dict[str, Term], step: Step) -> Array:

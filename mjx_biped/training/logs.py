@@ -5,19 +5,21 @@ from pathlib import Path
 from typing import Any
 
 from mjx_biped import run_folder
-from mjx_biped.errors import UserError
+from mjx_biped.errors import HaltError
 from mjx_biped.settings.config import Config
 
 Row = dict[str, float]
 
 
-def summarize(totals: dict[str, float], iterations: int) -> Row:
+def summarize(totals: Row) -> Row:
     """Turns the loop's sums into means."""
     row = {name: totals[name] for name in ("episodes", "falls")} | {"nan_resets": totals["broken"]}
     if totals["episodes"]:
         row["episode/score"] = totals["score"] / totals["episodes"]
         row["episode/length"] = totals["length"] / totals["episodes"]
-    counts = dict.fromkeys(("reward", "terrain"), max(totals["valid"], 1)) | {"learner": iterations}
+    counts = dict.fromkeys(("reward", "terrain"), max(totals["valid"], 1)) | {
+        "learner": totals["iterations"]
+    }
     return row | {k: x / counts[k.split("/")[0]] for k, x in totals.items() if "/" in k}
 
 
@@ -76,6 +78,6 @@ def _start_wandb(folder: Path, config: Config, run_id: str) -> Any:
             settings=wandb.Settings(console="off", quiet=True),
         )
     except wandb.Error as error:
-        raise UserError(f"--wandb: {error}") from error
+        raise HaltError(f"--wandb: {error}") from error
     run.define_metric("*", step_metric="steps")
     return run

@@ -1,258 +1,147 @@
-"""One training run: drives the loop, keeps the best policy, and can stop and resume."""
+"""One seed's folder: its logs, its best policy, its checkpoints and its verdict.
+
+That work is done in order on a thread of the run's own, so the device never waits for it.
+"""
 
 import collections
 import math
+import threading
 import time
 import uuid
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 
 from biped_runtime import Policy
 from mjx_biped import machine, run_folder
 from mjx_biped.agents.replay import Replay
-from mjx_biped.errors import UserError
 from mjx_biped.evaluation.judges import judge_for
+from mjx_biped.evaluation.limits import Measures
 from mjx_biped.settings.config import Config
-from mjx_biped.training import checkpoints, hardware, summary
-from mjx_biped.training.logs import Logs, Row, summarize
-from mjx_biped.training.loop import Carry, Loop
-from mjx_biped.training.schedule import Schedule
+from mjx_biped.training import checkpoints, summary
+from mjx_biped.training.logs import Logs, Row
+from mjx_biped.training.summary import Summary
 
-LOG_EVERY_S = 1.0
-FIRST_VALIDATION_GUESS_S = 2.5
-REFILL_SHARE = 0.25  # of replay, gathered before learning goes on without the old replay
-
-
-class DivergedError(UserError):
-    pass
+Notes = dict[str, Any]  # what a checkpoint holds beside its arrays
 
 
 class Run:
-    """Building one checks the settings against the hardware, and writes nothing.
+    """`began` is when the command started, and `notes` are those of the checkpoint to resume."""
 
-    `began` is when the command started, which a budget in minutes counts from.
-    """
+    def __init__(
+        self, config: Config, folder: Path, device: str, began: float, notes: Notes
+    ) -> None:
+        self.config, self.folder, self.judge = config, folder, judge_for(config.task)
+        self.policy_path, self._device = folder / run_folder.POLICY, device
+        self.began = began - notes.get("seconds", 0)
+        self.nan_resets: int = notes.get("nan_resets", 0)
+        self.timings_s = collections.defaultdict(float, notes.get("timings_s", {}))
+        self.progress = 0.0
+        self.validations: list[Measures] = []
+        self.on_validation: Callable[[int, Measures], None] = lambda steps, measures: None
+        self.ending: Future[Summary] | None = None  # once training has stopped
 
-    carry: Carry
-    replay: Replay
-
-    def __init__(self, config: Config, began: float, loop: Loop | None = None) -> None:
-        self.device = hardware.find_device()
-        self.config = config = hardware.fit(config, self.device)
-        self.loop = loop = loop or Loop(config, machine.physics_threads())
-        self.judge = judge_for(config.task)
-        self.knobs = loop.knobs(config)
-        self._shapes = loop.init.eval_shape(self.knobs, config.seed)
-        self.check_memory()
-        self.schedule = Schedule(config, loop.robots, began)
-        self.began = self._command_began = began
-        self.notes: dict[str, Any] = {"id": uuid.uuid4().hex, "validations": 0, "nan_resets": 0}
-        self.timings_s: dict[str, float] = collections.defaultdict(float)
-        self._totals: dict[str, float] = collections.defaultdict(float)
-        self._validation_s = FIRST_VALIDATION_GUESS_S
+        self._id = notes.get("id") or uuid.uuid4().hex
+        if not (folder / run_folder.CONFIG).exists():
+            run_folder.write_whole(folder / run_folder.CONFIG, config.toml())
+        steps = notes.get("iteration", 0) * (config.loop.num_envs or 0)
+        self._logs = Logs(folder, config, steps, self._id)
+        self._thread = ThreadPoolExecutor(1)
+        self._queued: collections.deque[Future[Any]] = collections.deque()
+        self._saving, self._saved_iteration = threading.Lock(), -1
 
     @property
-    def steps(self) -> int:
-        return self.schedule.iteration * self.loop.robots
+    def busy(self) -> bool:
+        """Whether its thread has work left. Raises what that work has raised."""
+        while self._queued and self._queued[0].done():
+            self._queued.popleft().result()
+        return bool(self._queued)
 
-    def check_memory(self, copies: int = 1) -> None:
-        row_bytes = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(self._shapes[0].row))
-        transitions = copies * self.loop.slots * self.loop.robots
-        hardware.check_replay_fits(transitions, row_bytes // self.loop.robots, self.device)
+    def log(self, row: Row, policy: Policy | None = None) -> None:
+        """With a `policy`, validates it first, and keeps it if it is the best."""
+        self.progress = row["progress"]
+        self._later(lambda: self._logs.write(row | (self._validate(policy) if policy else {})))
 
-    def prepare(self, resume: Path | None = None) -> None:
-        """Makes the first state, or reads it from a checkpoint."""
-        found = checkpoints.whole(resume) if resume else []
-        if found:
-            self._restore(found[-1])
-            return
-        self.carry, self.replay = self.loop.init(self.knobs, self.config.seed)
-        if self.config.init_from:
-            self._inherit(Path(self.config.init_from))
+    def checkpoint(self, state: Any, notes: Notes) -> None:
+        self._later(self._save, jax.tree.map(lambda x: jax.device_get(x).copy(), state), notes)
 
-    def train(
-        self,
-        folder: Path,
-        stop: Callable[[], bool] = lambda: False,
-        show: Callable[[Row], None] = lambda row: None,
-    ) -> dict[str, Any]:
-        """Trains until the budget is spent or `stop()` is true, and returns the summary."""
-        self.open(folder, show)
-        try:
-            while self.schedule.progress < 1 and not stop():
-                span, pace = self.plan()
-                start = time.time()
-                self.carry, self.replay, totals = self.loop.advance(
-                    self.knobs, self.carry, self.replay, span, pace
-                )
-                self.record(jax.device_get(totals), time.time() - start)
-            return self.conclude()
-        finally:
-            self.logs.close()
+    def save_now(self, state: Any, notes: Notes, replay: Replay) -> None:
+        """Ahead of whatever the thread has still to do."""
+        self._save(state, notes, replay)
 
-    def open(self, folder: Path, show: Callable[[Row], None]) -> None:
-        self.folder, self._show = folder, show
-        self._policy_path = folder / run_folder.POLICY
-        if not (folder / run_folder.CONFIG).exists():
-            run_folder.write_whole(folder / run_folder.CONFIG, self.config.toml())
-        self.logs = Logs(folder, self.config, self.steps, self.notes["id"])
-        self._logged = self._checkpointed_at = time.time()
-        self._first_iteration = self._logged_iteration = self.schedule.iteration
+    def end(self, status: str, steps: int, policy: Policy | None = None) -> None:
+        """A finished run takes its test. `policy` is kept if no other has been."""
+        self.ending = self._later(self._end, status, steps, policy)
 
-    def plan(self) -> tuple[np.ndarray, np.ndarray]:
-        left = self.config.loop.validations - self.notes["validations"]
-        self.schedule.reserve_s = (left + self.judge.COST + 1) * self._validation_s
-        return self.schedule.plan(self._next_validation())
+    def result(self) -> Summary:
+        """Waits for the thread's work, the `ending` last."""
+        assert self.ending
+        while self._queued:
+            self._queued.popleft().result()
+        return self.ending.result()
 
-    def record(self, totals: dict[str, Any], seconds: float) -> None:
-        """Takes in the planned call's metrics, then logs, validates and checkpoints if due."""
-        compiling = self.schedule.iteration == self._first_iteration
-        self.schedule.done(seconds)
-        if compiling:
-            self.timings_s["first_step"] = time.time() - self._command_began
-        else:
-            self.timings_s["training"] += seconds
-        if not all(math.isfinite(x) for x in totals.values()):
-            self._diverge()
-        for name, x in totals.items():
-            self._totals[name] += float(x)
-        self._totals["seconds"] += seconds
-        self.notes["nan_resets"] += int(totals["broken"])
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+        self._logs.close()
 
-        if self.schedule.progress >= self._next_validation():
-            self._log(self._validate())
-        elif compiling or time.time() - self._logged >= LOG_EVERY_S:
-            self._log()
-        due = time.time() - self._checkpointed_at >= self.config.loop.checkpoint_s
-        if due and self.schedule.progress < 1:
-            self._checkpoint()
+    def _later(self, work: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        def on_the_cpu() -> Any:
+            with jax.default_device(jax.devices("cpu")[0]):
+                return work(*arguments)
 
-    def conclude(self) -> dict[str, Any]:
-        if self.schedule.progress < 1:
-            self._log()
-            self._checkpoint(replay=self.replay)
-            if not self._policy_path.exists():
-                self.loop.policy(self.config, self.carry).save(self._policy_path)
-            return self._summarize("interrupted")
-        self._checkpoint()
+        self._queued.append(self._thread.submit(on_the_cpu))
+        return self._queued[-1]
+
+    def _validate(self, policy: Policy) -> Row:
         start = time.time()
-        policy = Policy.load(self._policy_path)
-        policy.about["verdict"] = self.judge.judge(policy)
-        policy.save(self._policy_path)
-        self.timings_s["test"] = time.time() - start
-        return self._summarize("finished", policy.about)
-
-    def abandon(self, status: str) -> None:
-        """Ends a run that will never be resumed."""
-        self._log()
-        self._summarize(status)
-
-    def _next_validation(self) -> float:
-        return (self.notes["validations"] + 1) / self.config.loop.validations
-
-    def _validate(self) -> Row:
-        start = time.time()
-        policy = self.loop.policy(self.config, self.carry)
-        if not all(np.isfinite(x).all() for x in jax.tree.leaves(self.carry.learner.actor.params)):
-            self._diverge()
         merit, measures = self.judge.validate(policy)
+        policy.about["training"]["merit"] = merit
         # The file is the record of the best, for it may be newer than the last checkpoint.
-        best = (
-            Policy.load(self._policy_path).about["training"] if self._policy_path.exists() else {}
-        )
-        if merit >= best.get("merit", -math.inf):
-            policy.about["training"] |= {"steps": self.steps, "merit": merit}
-            policy.save(self._policy_path)
-        while self._next_validation() <= self.schedule.progress:
-            self.notes["validations"] += 1
-        self._validation_s = time.time() - start
-        self.timings_s["validation"] += self._validation_s
+        if not self.policy_path.exists() or _rank(policy) >= _rank(Policy.load(self.policy_path)):
+            policy.save(self.policy_path)
+        machine.release_memory()
+        self.timings_s["validation"] += time.time() - start
         found = {"merit": merit} | {name: x for name, x in measures.items() if x is not None}
+        self.validations.append(found)
+        self.on_validation(policy.about["training"]["steps"], found)
         return {f"validation/{name}": x for name, x in found.items()}
 
-    def _log(self, more: Row | None = None) -> None:
-        iterations = self.schedule.iteration - self._logged_iteration
-        if not iterations:
-            return
-        self._logged, self._logged_iteration = time.time(), self.schedule.iteration
-        row = {
-            "steps": self.steps,
-            "seconds": self._logged - self.began,
-            "time": self._logged,
-            "progress": self.schedule.progress,
-            "steps_per_s": iterations * self.loop.robots / self._totals["seconds"],
-            **summarize(self._totals, iterations),
-            **(more or {}),
-        }
-        self._totals.clear()
-        self.logs.write(row)
-        self._show(row | {"seconds_left": self.schedule.seconds_left() + self.schedule.reserve_s})
+    def _save(self, state: Any, notes: Notes, replay: Replay | None = None) -> None:
+        with self._saving:
+            if notes["iteration"] <= self._saved_iteration and not replay:
+                return
+            start, self._saved_iteration = time.time(), notes["iteration"]
+            own = {"id": self._id, "nan_resets": self.nan_resets, "seconds": start - self.began}
+            notes = notes | own | {"timings_s": dict(self.timings_s)}
+            checkpoints.save(self.folder, state, notes, self.config.loop.keep_checkpoints, replay)
+            self.timings_s["checkpoints"] += time.time() - start
 
-    def _checkpoint(self, **more: Any) -> None:
-        start = time.time()
-        notes = self.notes | {
-            "iteration": self.schedule.iteration,
-            "progress": self.schedule.progress,
-            "seconds": start - self.began,
-            "timings_s": self.timings_s,
-        }
-        keep = self.config.loop.keep_checkpoints
-        checkpoints.save(self.folder, {"state": self.carry, **more}, notes, keep)
-        self._checkpointed_at = time.time()
-        self.timings_s["checkpoints"] += self._checkpointed_at - start
-
-    def _restore(self, checkpoint: Path) -> None:
-        notes = checkpoints.read_notes(checkpoint)
-        self.notes = {name: notes[name] for name in self.notes}
-        self.timings_s.update(notes["timings_s"])
-        self.schedule.iteration, self.schedule.progress = notes["iteration"], notes["progress"]
-        self.began -= notes["seconds"]
-        self.schedule.deadline -= notes["seconds"]
-        self.carry = checkpoints.restore(checkpoint, "state", self._shapes[0])
-        if (checkpoint / "replay").exists():
-            self.replay = checkpoints.restore(checkpoint, "replay", self._shapes[1])
-        else:
-            self.replay = self.loop.init(self.knobs, self.config.seed)[1]
-            self._refill(min(REFILL_SHARE * self.loop.slots, self.schedule.iteration))
-
-    def _inherit(self, source: Path) -> None:
-        run_folder.require_run(source)
-        found = checkpoints.whole(source)
-        if not found:
-            raise UserError(f"{source} has no checkpoint to start from")
-        checkpoints.read_notes(found[-1])
-        like = {"learner": self.carry.learner, "moments": self.carry.moments}
-        self.carry = self.carry._replace(**checkpoints.restore(found[-1], "state", like))
-        self._refill(REFILL_SHARE * self.loop.slots)
-
-    def _refill(self, rows: float) -> None:
-        """A trained learner overfits a nearly empty replay, so it waits for some first."""
-        if self.schedule.total:
-            rows = min(rows, (self.schedule.total - self.schedule.iteration) / 10)
-        rows = max(int(rows), self.config.loop.warmup_steps)
-        self.carry = self.carry._replace(learn_from=jax.device_put(np.int32(rows)))
-
-    def _diverge(self) -> None:
-        self._summarize("diverged")
-        kept = self._policy_path.exists()
-        best = f"the best policy so far is {self._policy_path}" if kept else "no policy was kept"
-        raise DivergedError(
-            f"the learner diverged (its numbers are no longer finite) at {self.steps:,} steps; "
-            f"{best}; try a lower --learning-rate"
-        )
-
-    def _summarize(self, status: str, about: dict[str, Any] | None = None) -> dict[str, Any]:
-        facts = {
+    def _end(self, status: str, steps: int, policy: Policy | None) -> Summary:
+        if policy and not self.policy_path.exists():
+            policy.save(self.policy_path)
+        policy_steps = verdict = None
+        if status == "finished":
+            start, best = time.time(), Policy.load(self.policy_path)
+            best.about["verdict"] = verdict = self.judge.test(best)
+            best.save(self.policy_path)
+            policy_steps = best.about["training"].get("steps")
+            self.timings_s["test"] += time.time() - start
+        facts: Summary = {
             "status": status,
-            "device": str(self.device),
-            "steps": self.steps,
-            "nan_resets": self.notes["nan_resets"],
-            "policy_steps": about and about["training"]["steps"],
+            "device": self._device,
+            "steps": steps,
+            "nan_resets": self.nan_resets,
+            "policy_steps": policy_steps,
             "timings_s": {**self.timings_s, "total": time.time() - self.began},
-            "verdict": about and about["verdict"],
+            "verdict": verdict,
         }
         return summary.write(self.folder, self.config, facts)
+
+
+def _rank(policy: Policy) -> tuple[int, float]:
+    """A policy that has narrowly failed its test gives way to those that train on from it."""
+    training = policy.about["training"]
+    return training.get("extension", 0), training.get("merit", -math.inf)

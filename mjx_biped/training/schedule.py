@@ -1,7 +1,6 @@
 """Spends a budget of steps or of minutes, in calls short enough to be interrupted."""
 
 import math
-import time
 
 import numpy as np
 
@@ -15,38 +14,54 @@ MOST_ITERATIONS = 100
 class Schedule:
     """`progress` runs from 0 to 1, and sets learning rates and noise.
 
-    With a budget of steps it depends on the iteration alone, however the calls are cut.
+    With a budget of steps it depends on the iteration alone, however the calls are cut. An
+    extension goes through the second half of the schedule again.
     """
 
-    def __init__(self, config: Config, robots: int, began: float) -> None:
-        self.iteration, self.progress = 0, 0.0
-        self.total = math.ceil(config.steps / robots) if config.steps else None
-        self.deadline = began + 60 * (config.minutes or math.inf)
-        self.reserve_s = 0.0  # kept for the judging still to come
-        self._iteration_s: float | None = None
+    def __init__(self, config: Config, robots: int) -> None:
+        self.iteration, self.progress, self.extension = 0, 0.0, 0
+        self._iterations = math.ceil((config.steps or 0) / robots)
+        self._seconds = 60 * (config.minutes or 0)
+        self._stages = [(i + 1) / config.loop.validations for i in range(config.loop.validations)]
+        self._iteration_s = CALL_S
 
-    def plan(self, until: float) -> tuple[np.ndarray, np.ndarray]:
-        """The next call's `span` and `pace`; it does not run past the progress `until`."""
-        count = 1 if self._iteration_s is None else CALL_S / self._iteration_s
-        if self.total:
-            slope, offset = 1 / self.total, 0.0
-            left = math.ceil(until * self.total) - self.iteration
+    def plan(self) -> tuple[np.ndarray, np.ndarray]:
+        """The next call's `span` and `pace`. It does not run past the next validation."""
+        self._stage = next(stage for stage in self._stages if stage > self.progress)
+        if self._iterations:
+            slope, offset = 1 / self._iterations, -self._repeated / self._iterations
+            left = math.ceil(self._stage * self._iterations) + self._repeated - self.iteration
         else:
-            each_s = self._iteration_s or 1e-3
-            slope = (1 - self.progress) * each_s / max(self.seconds_left(), each_s)
+            slope = self._iteration_s / self._seconds
             offset = self.progress - slope * self.iteration
-            left = math.ceil((until - self.progress) / slope)
-        stop = self.iteration + max(1, int(min(count, left, MOST_ITERATIONS)))
-        self._planned = stop, (stop / self.total if self.total else offset + slope * stop + 1e-9)
-        return np.array([self.iteration, stop], np.int32), np.array([offset, slope], np.float32)
+            left = math.ceil((self._stage - self.progress) / slope)
+        self._count = max(1, int(min(CALL_S / self._iteration_s, left, MOST_ITERATIONS)))
+        span = np.array([self.iteration, self.iteration + self._count], np.int32)
+        return span, np.array([offset, slope], np.float32)
 
-    def done(self, seconds: float) -> None:
-        """The planned call took this long."""
-        self._iteration_s = seconds / (self._planned[0] - self.iteration)
-        self.iteration, self.progress = self._planned[0], min(self._planned[1], 1.0)
+    def done(self, seconds: float) -> bool:
+        """The planned call took this long. Returns whether a validation is due."""
+        self._iteration_s = max(seconds, 1e-6) / self._count
+        self.iteration += self._count
+        if self._iterations:
+            self.progress = self._share_done()
+        else:
+            self.progress = min(self.progress + seconds / self._seconds, 1.0)
+        return self.progress >= self._stage
+
+    def extend(self) -> None:
+        self.extension += 1
+        self.progress = self._share_done() if self._iterations else 0.5
 
     def seconds_left(self) -> float:
-        """Of training itself."""
-        if self.total:
-            return (self.total - self.iteration) * (self._iteration_s or 0)
-        return max(self.deadline - self.reserve_s - time.time(), 0)
+        return (1 - self.progress) * (self._seconds or self._iterations * self._iteration_s)
+
+    def iterations_left(self) -> float:
+        return (1 - self.progress) * self._iterations if self._iterations else math.inf
+
+    def _share_done(self) -> float:
+        return (self.iteration - self._repeated) / self._iterations
+
+    @property
+    def _repeated(self) -> int:
+        return self.extension * (self._iterations // 2)

@@ -21,13 +21,14 @@ class Stage:
 
     def __init__(self, policy: Policy, seed: int, ground: tuple[str, float] | None = None) -> None:
         judge, self.size = judge_for(policy.about["task"]), robot_of(policy).size
-        if not ground and judge is rough_test:
-            ground = "bumps", rough_test.TO_PASS["bumps"] * self.size
-        rig = rough_test.rig((rough_test.plot(*ground),), seed, self.size) if ground else judge.RIG
-        self.policy, self._ranges, self._seed = policy, judge.RANGES, seed
-        self._simulator = simulator_for(policy, 1, rig)
+        tiles = (rough_test.tile(*ground),) if ground else ()
+        if not ground and judge.shown_ground:
+            tiles = (rough_test.tile(*judge.shown_ground, self.size),)
+        physics = rough_test.physics(tiles, seed, self.size) if tiles else judge.physics
+        self.policy, self._ranges, self._seed = policy, judge.ranges, seed
+        self._simulator = simulator_for(policy, 1, physics)
         self.dt_s = self._simulator.dt_s
-        self.model = build_model(robot_of(policy), self.dt_s, rig.contacts, visuals=True)
+        self.model = build_model(robot_of(policy), self.dt_s, physics.contacts, visuals=True)
         self.data = mujoco.MjData(self.model)
         self.command = commands.nearest(policy.interface, np.zeros(3))
         self.falls = 0

@@ -39,7 +39,7 @@ def make_policy(roles=ROLES, inputs=("gyro", "gravity"), **about):
     low, high = np.array([-0.15, -0.1, -0.8]), np.array([0.3, 0.1, 0.8])
     actions = 0.1 * np.eye(len(joints))
     arrays = home, actions, np.array(folds), lower, home + 1, low, high, np.zeros((3, len(joints)))
-    interface = Interface(inputs, 1, 24, *arrays)
+    interface = Interface(inputs, (3,) * len(inputs), 1, 24, *arrays)
     frame = frame_size(interface)
     context = context_size(interface)
     weights = np.random.RandomState(0).normal(0, 0.1, (frame + context, len(joints)))

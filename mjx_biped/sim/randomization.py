@@ -1,9 +1,9 @@
-"""Domain randomization: a pool of robots, drawn on the host, from which each reset picks one.
+"""Domain randomization: robots that are sampled on the host, from which each reset picks one.
 
 MJX has no `mj_setConst`, so it cannot make a consistent model from new masses by itself.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -13,33 +13,38 @@ from biped_runtime.interface import Array
 from mjx_biped.settings.robot import Robot
 from mjx_biped.settings.task import Randomization
 from mjx_biped.sim.anatomy import Anatomy
-from mjx_biped.sim.imu import Imu
-from mjx_biped.sim.servo import Servos
+from mjx_biped.sim.imu import ImuParams
+from mjx_biped.sim.servo import ServoParams
 
 TORSO = 1  # its body index
-DERIVED_FIELDS = ("body_subtreemass", "body_invweight0", "dof_invweight0")
-# How each of a robot's traits changes in a mirror.
-TRAIT_SIGNS = np.array([1, 1, 1, 1, 1, 1, 1, 1, 1, -1, -1, 1])
+MODEL_FIELDS = (
+    *("body_mass", "body_inertia", "body_ipos", "pair_friction"),
+    *("actuator_gainprm", "actuator_biasprm", "actuator_forcerange"),
+    *("dof_damping", "dof_armature", "dof_frictionloss"),
+    *("body_subtreemass", "body_invweight0", "dof_invweight0"),  # these follow from the others
+)
+# How each of a robot's privileged parameters changes in a mirror.
+PRIVILEGED_SIGNS = np.array([1, 1, 1, 1, 1, 1, 1, 1, 1, -1, -1, 1])
 
 
-class Pool(NamedTuple):
+class DomainSamples(NamedTuple):
     """Every array but `heights` has one row a robot."""
 
-    model: dict[str, Array]  # the MjModel fields that vary
-    servos: Servos
-    imu: Imu
-    traits: Array  # a summary for the critic
+    model: Any  # the MODEL_FIELDS, by name or as a back end packs them
+    servos: ServoParams
+    imu: ImuParams
+    privileged_params: Array  # a summary for the critic
     heights: Array = None  # of uneven ground
 
 
-def draw_pool(
+def sample_domain(
     robot: Robot,
     model: mujoco.MjModel,
     anatomy: Anatomy,
     ranges: Randomization,
     size: int,
     seed: int,
-) -> Pool:
+) -> DomainSamples:
     rng = np.random.default_rng(seed)
 
     def factor(bounds: tuple[float, float], parts: int = 0) -> np.ndarray:
@@ -64,12 +69,7 @@ def draw_pool(
     dry = factor(ranges.joint_friction_factor, joints)
 
     models = batch.Batch(model, size, nthread=1)
-    fields = {}
-
-    def field(name: str) -> np.ndarray:
-        fields[name] = models.expand(name)
-        return fields[name]
-
+    field = models.expand
     field("body_mass")[:] *= mass
     field("body_inertia")[:] *= mass[..., None]
     field("body_ipos")[:] += shift
@@ -84,7 +84,7 @@ def draw_pool(
     types = [robot.servo_types[joint.servo] for joint in anatomy.joints]
     play = rng.uniform(*ranges.play_factor, (size, 1))
     ones = np.ones((size, 1))
-    servos = Servos(
+    servos = ServoParams(
         delay_s=rng.uniform(*ranges.delay_s, size),
         pulse_step=ones * np.radians([servo.pulse_step_deg for servo in types]),
         dead_band=play * np.radians([servo.dead_band_deg for servo in types]),
@@ -92,7 +92,7 @@ def draw_pool(
         zero_offset=error(np.radians(ranges.zero_offset_deg), joints),
     )
     noise = [ranges.gyro_noise_rad_s, ranges.accel_noise_m_s2, ranges.gravity_noise]
-    imu = Imu(
+    imu = ImuParams(
         tilt=error(np.radians(ranges.imu_tilt_deg), 3),
         lag_s=rng.uniform(*ranges.imu_lag_s, size),
         gyro_bias=error(ranges.gyro_bias_rad_s, 3),
@@ -101,14 +101,16 @@ def draw_pool(
         filtered=rng.random(size) < ranges.filter_share,
     )
     damping = factor(ranges.damping_factor, joints * ranges.each_part)
-    fields["dof_damping"][:, 6:] *= damping
-    fields["body_inertia"][:] *= factor(ranges.inertia_factor, model.nbody * ranges.each_part)[
+    field("dof_damping")[:, 6:] *= damping
+    field("body_inertia")[:] *= factor(ranges.inertia_factor, model.nbody * ranges.each_part)[
         ..., None
     ]
     models.set_const()
-    fields |= {name: models.expand(name) for name in DERIVED_FIELDS}
+    fields = {name: np.array(field(name)) for name in MODEL_FIELDS}
 
     speed = speed / damping
     factors = [np.log(x).mean(axis=1) for x in (mass, friction, gain, torque, speed, armature, dry)]
-    traits = np.column_stack([*factors, servos.delay_s, shift[:, TORSO, :2], imu.tilt[:, :2]])
-    return Pool({name: np.array(rows) for name, rows in fields.items()}, servos, imu, traits)
+    privileged_params = np.column_stack(
+        [*factors, servos.delay_s, shift[:, TORSO, :2], imu.tilt[:, :2]]
+    )
+    return DomainSamples(fields, servos, imu, privileged_params)

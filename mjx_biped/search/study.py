@@ -7,12 +7,14 @@ killed, a trial either has its result or runs again.
 import os
 import sqlite3
 import statistics
+import warnings
+from collections.abc import Container
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import optuna
 import sqlalchemy
-from optuna.study import StudyDirection
+from optuna.samplers import RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 
 from mjx_biped.errors import UserError
@@ -32,7 +34,7 @@ optuna.logging.set_verbosity(optuna.logging.ERROR)
 class Candidate(NamedTuple):
     number: int
     choice: Table
-    parameters: Table  # the same, in Optuna's terms
+    trial: optuna.Trial | FrozenTrial
     results: dict[int, Result]  # by seed, for trials that have ended
 
     @property
@@ -60,29 +62,44 @@ def claim(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
 
 
-class Ledger:
+class Study:
     def __init__(self, plan: Plan, folder: Path) -> None:
         self.plan, self.folder, self.seeds = plan, folder, plan.sweep.header.seeds
         if not (folder / DATABASE).exists():
             self._create()
         try:
-            self._storage = _storage(folder / DATABASE)
+            storage = _storage(folder / DATABASE)
             pruner = optuna.pruners.MedianPruner(n_startup_trials=UNPRUNED)
-            self._study = optuna.load_study(
-                study_name="sweep", storage=self._storage, pruner=pruner
-            )
-            stored = self._study.user_attrs
+            self._optuna = optuna.load_study(study_name="sweep", storage=storage, pruner=pruner)
+            stored, study_id = self._optuna.user_attrs, storage.get_study_id_from_name("sweep")
         except (*ERRORS, KeyError) as error:
             raise UserError(f"{folder / DATABASE} is damaged, or is not a sweep's") from error
         check_version(stored.get("version"), VERSION, folder / DATABASE)
         self._refuse_changes(stored["facts"])
-        self._open: dict[int, optuna.Trial] = {}
+        self._gpus = bool(stored.get("gpus"))
         self.candidates: list[Candidate] = []
-        for trial in self._study.get_trials():
+        for trial in self._optuna.get_trials():
             if trial.state == TrialState.RUNNING:
-                self._adopt(optuna.Trial(self._study, trial._trial_id))
+                found = storage.get_trial_id_from_study_id_trial_number(study_id, trial.number)
+                self._adopt(optuna.Trial(self._optuna, found))
             elif trial.state.is_finished():
                 self.candidates.append(self._candidate(trial))
+        ended = ((x.number, result) for x in self.candidates for result in x.results.values())
+        self.pruned = {number for number, result in ended if result["status"] == "pruned"}
+
+    def needs_gpus(self, seen: bool) -> bool:
+        if seen and not self._gpus:
+            self._optuna.set_user_attr("gpus", seen)
+        self._gpus |= seen
+        return self._gpus
+
+    def untaken(self, taken: Container[str]) -> tuple[Candidate, list[int]] | None:
+        """A candidate, and those of its seeds that have neither ended nor been taken."""
+        for candidate in self.candidates:
+            if seeds := [x for x in self.left(candidate) if candidate.name(x) not in taken]:
+                return candidate, seeds
+        more = len(self.candidates) < self.plan.sweep.size
+        return (self._ask(), list(self.seeds)) if more else None
 
     def left(self, candidate: Candidate) -> list[int]:
         return [seed for seed in self.seeds if seed not in candidate.results]
@@ -91,34 +108,30 @@ class Ledger:
         ended = sum(len(candidate.results) for candidate in self.candidates)
         return self.plan.sweep.size * len(self.seeds) - ended
 
-    def ask(self) -> Candidate | None:
-        """A new candidate, unless all have been chosen."""
+    def _ask(self) -> Candidate:
         number, sweep = len(self.candidates), self.plan.sweep
-        if number >= sweep.size:
-            return None
         if sweep.header.search == "grid":
-            tried = {frozenset(x.parameters.items()) for x in self.candidates}
+            tried = {frozenset(x.trial.params.items()) for x in self.candidates}
             point = next(x for x in self.plan.grid() if frozenset(x.items()) not in tried)
-            if not self._study.get_trials(deepcopy=False, states=[TrialState.WAITING]):
-                self._study.enqueue_trial(point)
+            if not self._optuna.get_trials(deepcopy=False, states=[TrialState.WAITING]):
+                self._optuna.enqueue_trial(point)
         # Seeded by the number, or a resumed sweep would draw its first candidates again.
-        self._study.sampler = optuna.samplers.RandomSampler(number)
+        self._optuna.sampler = RandomSampler(number)
         if sweep.header.search == "tpe":
             at_random = min(max(sweep.size // 3, UNPRUNED), 10)
-            self._study.sampler = optuna.samplers.TPESampler(
-                n_startup_trials=at_random, seed=number
-            )
-        return self._adopt(self._study.ask())
+            self._optuna.sampler = TPESampler(n_startup_trials=at_random, seed=number)
+        return self._adopt(self._optuna.ask())
 
-    def hopeless(self, candidate: Candidate, validations: int, value: float | None) -> bool:
-        """Takes in a validation of the candidate's first seed."""
-        trial = self._open[candidate.number]
-        if validations not in self._storage.get_trial(trial._trial_id).intermediate_values:
-            trial.report(float("nan") if value is None else value, validations)
-        return optuna.Trial(self._study, trial._trial_id).should_prune()
+    def report(self, candidate: Candidate, count: int, value: float | None, prunable: bool) -> None:
+        """Takes in a validation of the candidate's first seed, and prunes a hopeless one."""
+        trial = candidate.trial
+        with warnings.catch_warnings(action="ignore"):  # a trial that runs again repeats its counts
+            trial.report(float("nan") if value is None else value, count)
+        if prunable and trial.should_prune():
+            self.pruned.add(candidate.number)
 
     def record(self, candidate: Candidate, seed: int, result: Result) -> None:
-        self._open[candidate.number].set_user_attr(f"seed {seed}", result)
+        candidate.trial.set_user_attr(f"seed {seed}", result)
         candidate.results[seed] = result
         self._close_if_done(candidate)
 
@@ -128,9 +141,7 @@ class Ledger:
         return sorted(ended, key=lambda x: (-x.finished, self.plan.goal.order(x.value)))
 
     def _adopt(self, trial: optuna.Trial) -> Candidate:
-        for name, distribution in self.plan.distributions.items():
-            trial._suggest(name, distribution)  # keeps what was drawn before a kill
-        self._open[trial.number] = trial
+        self.plan.suggest(trial)  # keeps what was drawn before a kill
         candidate = self._candidate(trial)
         self.candidates.append(candidate)
         self._close_if_done(candidate)
@@ -138,23 +149,22 @@ class Ledger:
 
     def _candidate(self, trial: optuna.Trial | FrozenTrial) -> Candidate:
         results = {int(key.split()[1]): result for key, result in trial.user_attrs.items()}
-        return Candidate(trial.number, self.plan.choice(trial.params), trial.params, results)
+        return Candidate(trial.number, self.plan.choice(trial.params), trial, results)
 
     def _close_if_done(self, candidate: Candidate) -> None:
         if self.left(candidate):
             return
-        trial = self._open.pop(candidate.number)
         if candidate.finished == len(self.seeds):
-            self._study.tell(trial, candidate.value)
+            self._optuna.tell(candidate.number, candidate.value)
         else:  # TPE steers away from what was pruned, but ignores what failed
-            self._study.tell(trial, state=TrialState.PRUNED)
+            self._optuna.tell(candidate.number, state=TrialState.PRUNED)
 
     def _create(self) -> None:
         partial = self.folder / f"{DATABASE}.partial"
         for stale in self.folder.glob(f"{partial.name}*"):
             stale.unlink()
         storage = _storage(partial)
-        direction = StudyDirection.MAXIMIZE if self.plan.goal.maximize else StudyDirection.MINIMIZE
+        direction: Any = "maximize" if self.plan.goal.maximize else "minimize"
         study = optuna.create_study(study_name="sweep", storage=storage, direction=direction)
         study.set_user_attr("version", VERSION)
         study.set_user_attr("facts", self.plan.facts)

@@ -1,0 +1,217 @@
+"""A batch of simulated robots as a controller meets them: joint targets in, readings out."""
+
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from biped_runtime.gravity import GRAVITY_M_S2
+from biped_runtime.interface import Array
+from mjx_biped.settings.readings import READINGS
+from mjx_biped.settings.robot import Robot
+from mjx_biped.settings.task import Randomization
+from mjx_biped.sim import imu, rotations, servo, soles, terrain, terrain_contact
+from mjx_biped.sim.anatomy import study
+from mjx_biped.sim.contacts import Contacts
+from mjx_biped.sim.cpu_physics import CpuPhysics
+from mjx_biped.sim.model import build_model
+from mjx_biped.sim.physics import Motion, Physics, PhysicsInput, PhysicsOutput, PhysicsStep
+from mjx_biped.sim.randomization import DomainSamples, sample_domain
+
+WILD_SPEED = 1e3  # m/s or rad/s: beyond this the state has blown up, though it is still finite
+T = TypeVar("T")
+
+
+class RobotState(NamedTuple):
+    """One robot's physical state."""
+
+    draw: Array  # its row in the domain's samples
+    qpos: Array  # torso position, torso quaternion, joint angles
+    qvel: Array  # torso velocity in the world, its spin in its own frame, joint speeds
+    warmstart: Array
+    rotation: Array  # of the torso, (3, 3)
+    sole_position: Array  # (2, 3): left, right
+    sole_rotation: Array  # (2, 3, 3)
+    torque: Array
+    targets: Array  # as the policy last gave them
+    pipeline: Array  # pulses on their way to the servos
+    imu: imu.Sensed
+    errors: Array  # of the readings of the torso's quaternion and its velocity
+    footing: terrain_contact.TerrainContact | None  # on uneven ground
+    loads: soles.Loads | None  # if the soles are sensed
+
+    @property
+    def height_m(self) -> Array:
+        """Of the torso, above the ground."""
+        return self.qpos[2] - (self.footing.torso_m if self.footing else 0)
+
+
+class SimulationSpec(NamedTuple):
+    """What a simulation's compiled code depends on, apart from the robot."""
+
+    robots: int
+    control_hz: int
+    substeps: int
+    longest_delay_s: float
+    backend: str = "cpu"
+    contacts: Contacts = Contacts()
+    threads: int = 1
+    solver_iterations: int = 4
+
+
+def readings(body: RobotState) -> dict[str, Array]:
+    """All that are simulated, and the raw accelerometer."""
+    sensed = {name: x for name, x in READINGS.items() if body.loads or x.per != "foot"}
+    return {"accelerometer": body.imu.accelerometer} | {
+        k: x.simulate(body) for k, x in sensed.items()
+    }
+
+
+def pick(rows: T, index: Array) -> T:
+    return jax.tree.map(lambda x: x[index], rows)
+
+
+class BatchedSimulation:
+    def __init__(self, robot: Robot, spec: SimulationSpec) -> None:
+        self.robot, self.spec = robot, spec
+        self.dt_s = 1 / spec.control_hz
+        self._physics_dt_s = self.dt_s / spec.substeps
+        self.model = build_model(robot, self._physics_dt_s, spec.contacts)
+        self.anatomy = study(robot, self.model)
+        self.terrain, sites = spec.contacts.terrain, self.anatomy.sole_sites
+        self.physics: Physics
+        if spec.backend == "cpu":
+            self.physics = CpuPhysics(self.model, sites, spec.robots, spec.substeps, spec.threads)
+        elif spec.backend == "warp":
+            from mjx_biped.sim.warp_physics import WarpPhysics  # an extra
+
+            self.physics = WarpPhysics(self.model, sites, spec.solver_iterations, spec.robots)
+        else:
+            from mjx_biped.sim.mjx_physics import MjxPhysics  # slow to import
+
+            self.physics = MjxPhysics(self.model, sites, spec.solver_iterations)
+
+    def sample(self, ranges: Randomization, size: int, seed: int) -> DomainSamples:
+        samples = sample_domain(self.robot, self.model, self.anatomy, ranges, size, seed)
+        return samples._replace(heights=terrain.heights(self.terrain) if self.terrain else None)
+
+    def pack(self, samples: DomainSamples) -> DomainSamples:
+        """The form that `stand` and `step` take."""
+        return samples._replace(model=self.physics.pack(samples.model))
+
+    def stand(
+        self,
+        samples: DomainSamples,
+        draw: Array,
+        joint_errors: Array,
+        tile: Array = 0,
+        uniform: Array = 0.5,
+    ) -> RobotState:
+        """One robot at rest in its home pose. `uniform` places it on the `tile`."""
+        anatomy, nv = self.anatomy, self.model.nv
+        home = jnp.asarray(anatomy.home_pose, jnp.float32)
+        pulses = servo.pipeline_length(self.spec.longest_delay_s, self.dt_s)
+        unloaded = soles.Loads(jnp.zeros(2), jnp.zeros(6), jnp.zeros(4))
+        body = RobotState(
+            draw=draw,
+            qpos=jnp.concatenate([jnp.float32(anatomy.home_qpos[:7]), home + joint_errors]),
+            qvel=jnp.zeros(nv),
+            warmstart=jnp.zeros(nv),
+            rotation=jnp.eye(3),
+            sole_position=jnp.asarray(anatomy.home_soles, jnp.float32),
+            sole_rotation=jnp.asarray(np.stack([np.eye(3)] * 2), jnp.float32),
+            torque=jnp.zeros_like(home),
+            targets=home,
+            pipeline=jnp.tile(home, (pulses, 1)),
+            imu=imu.at_rest(pick(samples.imu, draw)),
+            errors=jnp.zeros(7),
+            footing=None,
+            loads=unloaded if self.spec.contacts.sensed else None,
+        )
+        if not self.terrain:
+            return body
+        origin = terrain_contact.start(
+            self.terrain, samples.heights, tile, uniform, self.corners(body)
+        )
+        return body._replace(footing=self._footing(samples.heights, origin, body, body))
+
+    def corners(self, body: RobotState) -> Array:
+        return soles.corners(self.anatomy, body.sole_position, body.sole_rotation)
+
+    def step(
+        self,
+        samples: DomainSamples,
+        bodies: RobotState,
+        targets: Array,
+        key: Array,
+        push: Array = 0.0,
+        force: Array = 0.0,
+        physics: PhysicsStep | None = None,
+    ) -> tuple[RobotState, Array]:
+        """The robots after one control step, and which of them blew up.
+
+        `push` adds to their horizontal velocity, and `force` acts on their torsos. `physics` takes
+        the place of the back end's own step.
+        """
+        servos = pick(samples.servos, bodies.draw)
+        pipeline = jax.vmap(servo.send)(servos, bodies.pipeline, targets)
+        setpoints = jax.vmap(servo.setpoints, (0, 0, 0, None, None))(
+            servos, pipeline, bodies.qpos[:, 7:], self.spec.substeps, self._physics_dt_s
+        )
+        motion = Motion(bodies.qpos, bodies.qvel.at[:, :2].add(push), bodies.warmstart)
+        robots = len(bodies.draw)
+        ground = bodies.footing.poses if bodies.footing else jnp.zeros((robots, 0, 7))
+        model, force = pick(samples.model, bodies.draw), jnp.broadcast_to(force, (robots, 3))
+        output = (physics or self.physics.step)(
+            PhysicsInput(model, motion, setpoints, force, ground)
+        )
+
+        noise = jax.random.normal(key, (self.spec.robots, *imu.NOISE_SHAPE))
+        devices = pick(samples.imu, bodies.draw)
+        errors = jax.random.normal(jax.random.fold_in(key, 1), bodies.errors.shape)
+        bodies = bodies._replace(
+            targets=targets, pipeline=pipeline, errors=devices.state_noise * errors
+        )
+        return jax.vmap(partial(self._settle, samples.heights))(devices, bodies, output, noise)
+
+    def _footing(
+        self, heights: Array, origin: Array, before: RobotState, body: RobotState
+    ) -> terrain_contact.TerrainContact:
+        assert self.terrain
+        corners = self.corners(body)
+        coming = None if self.spec.contacts.soles == "boxes" else 2 * corners - self.corners(before)
+        return terrain_contact.find(self.terrain, heights, origin, body.qpos[:3], corners, coming)
+
+    def _settle(
+        self,
+        heights: Array,
+        device: imu.ImuParams,
+        body: RobotState,
+        output: PhysicsOutput,
+        noise: Array,
+    ) -> tuple[RobotState, Array]:
+        qpos, qvel, warmstart = output.motion
+        rotation = rotations.matrix(qpos[3:7])
+        twists = jnp.concatenate([body.qvel[None, :6], output.twists])
+        position = self.anatomy.imu_position
+        sensed = imu.sense(device, body.imu, rotation, twists, position, self._physics_dt_s, noise)
+        sane = (jnp.abs(jnp.concatenate([qpos[2:], qvel])) < WILD_SPEED).all()
+        moved = body._replace(
+            qpos=qpos,
+            qvel=qvel,
+            warmstart=warmstart,
+            rotation=rotation,
+            sole_position=output.sole_position,
+            sole_rotation=output.sole_rotation,
+            torque=output.torque,
+            imu=sensed,
+        )
+        if body.footing:
+            moved = moved._replace(footing=self._footing(heights, body.footing.origin, body, moved))
+        if body.loads:
+            weight_n = GRAVITY_M_S2 * self.model.body_mass.sum()
+            poses = output.sole_position, output.sole_rotation
+            moved = moved._replace(loads=soles.loads(output.sensordata, *poses, weight_n))
+        return moved, output.broken | ~sane
