@@ -151,6 +151,7 @@ def test_an_extension_repeats_the_second_half_of_the_schedule(iterations):
     for _ in range(2):
         while schedule.progress < 1:
             schedule.plan()
-            validated += [schedule.iteration / iterations] * schedule.done(0.01)
+            if schedule.done(0.01):
+                validated.append(schedule.iteration / iterations)
         schedule.extend()
     assert validated == pytest.approx(np.arange(1, 10) / 6, abs=0.01)
