@@ -121,7 +121,7 @@ class WholeStack:
 def judge(policy: Policy, episodes: int, pushed_episodes: int) -> Verdict:
     """The walking test's verdict. Each round of its commands is on another build."""
     controller = WholeStack(policy, builds=episodes)
-    rollout = walking_test.run(policy, episodes, pushed_episodes, controller=controller)
+    rollout = walking_test.JUDGE.run(policy, episodes, pushed_episodes, controller=controller)
     measures, size = walking_test.measure(rollout.episodes()), robot_of(policy).size
     return verdict(walking_test.JUDGE.name, walking_test.LIMITS, measures, size)
 

@@ -2,10 +2,13 @@
 
 import argparse
 import os
+import sys
 from pathlib import Path
 
 from mjx_biped import cli, machine, run_folder
 from mjx_biped.errors import UserError
+from mjx_biped.settings import flags
+from mjx_biped.settings.base import Table
 from mjx_biped.viewing import opengl
 
 VIDEO_S, SHORTEST_S, LONGEST_S = 10, 0.1, 600
@@ -27,7 +30,7 @@ def ground(text: str) -> tuple[str, float]:
     return kind, float(amount)
 
 
-def parse() -> argparse.Namespace:
+def parse() -> tuple[argparse.Namespace, Table]:
     parser = cli.Parser("play", __doc__)
     add = parser.add_argument
     default = "default: deploy/policy.npz, else the shipped deploy/policies/walk.npz"
@@ -45,14 +48,14 @@ def parse() -> argparse.Namespace:
         metavar="KIND:X",
         help="such as bumps:8 or steps:12 in mm, or slopes:5 in degrees; for rough, bumps",
     )
-    add("--robot", metavar="FILE", help="play on this robot, not the one that it trained on")
-    options = parser.parse_args()
+    sections = "randomization.", "pushes.push_m_s"
+    options, overrides = flags.parse_overrides(parser, sys.argv[1:], *sections)
     if video := options.video:
         if video.suffix.lower() not in (".mp4", ".gif") or video.is_dir():
             raise UserError(f"--video {video}: should be a file that ends in .mp4 or .gif")
         if video.exists() and not options.overwrite:
             raise UserError(f"{video} already exists; choose another name, or add --overwrite")
-    return options
+    return options, overrides
 
 
 def default_policy() -> Path:
@@ -67,7 +70,7 @@ def default_policy() -> Path:
 
 
 def main() -> int:
-    options = parse()
+    options, overrides = parse()
     path = run_folder.policy_path(options.policy or default_policy())
     if not path.exists():
         raise UserError(f"{path}: no such run or policy file")
@@ -78,10 +81,10 @@ def main() -> int:
     from mjx_biped.viewing import commands
     from mjx_biped.viewing.stage import Stage
 
-    policy = open_policy(path, options.robot)
+    policy = open_policy(path, options.robot, overrides.pop("robot", None))
     given = [commands.checked(policy.interface, options.command)] if options.command else []
     print(f"Policy: {path}", flush=True)
-    stage = Stage(policy, options.seed, options.ground)
+    stage = Stage(policy, options.seed, options.ground, overrides)
     if options.video:
         from mjx_biped.viewing import video
 

@@ -89,7 +89,7 @@ def test_a_margin_is_the_last_level_survived(limit, found):
 def test_the_shipped_policy_has_a_finite_margin_of_delay(monkeypatch):
     monkeypatch.setattr(margins, "STRESSES", margins.STRESSES[:1])
     monkeypatch.setattr(margins, "EPISODES", 1)
-    assert 0.04 <= margins.find(Policy.load(SHIPPED), 0)[0]["level"] < 0.19
+    assert 0.04 < margins.find(walking_test.JUDGE, Policy.load(SHIPPED), 0)[0]["level"] < 0.19
 
 
 def test_an_actor_in_the_thesiss_format_computes_its_formula(tmp_path):

@@ -92,5 +92,5 @@ def test_the_curriculum_follows_each_robots_last_episode():
 
 def test_the_judge_puts_each_round_of_commands_on_its_own_tile():
     physics = rough_test.physics((Tile("bumps", 0), Tile("slopes", 30)), 0, 1)
-    trial = walking_test.run(Policy.load(SHIPPED), 2, 0, physics=physics)
+    trial = walking_test.JUDGE.run(Policy.load(SHIPPED), 2, 0, physics=physics)
     assert trial.upright.reshape(2, -1).sum(1).tolist() == [7, 0]

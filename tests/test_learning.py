@@ -1,4 +1,4 @@
-"""Training learns: through the physics, replay and the exported policy, it does what is paid for."""
+"""Through the physics, replay and the exported policy, a robot learns what it is paid for."""
 
 import numpy as np
 import pytest

@@ -48,7 +48,7 @@ def test_draws_noise_and_commands_cover_the_thesiss_ranges(made):
 
 def test_forces_have_the_set_size_length_and_spacing():
     uniform = np.random.default_rng(0).random((1, 40_000, 4), np.float32)
-    forces = np.asarray(survival._forces(uniform, 0.01))[0]
+    forces = np.asarray(survival._forces(uniform, 0.01, config({"task": "commands"}).pushes))[0]
     starts = np.flatnonzero((forces[1:] != forces[:-1]).any(1) & forces[1:].any(1))
     assert np.allclose([forces.min(0), -forces.max(0)], -3, atol=0.1)
     assert (np.diff(starts).min(), np.diff(starts).max()) == pytest.approx((10, 300), abs=5)

@@ -41,8 +41,10 @@ class Verdict(TypedDict, total=False):
     total_episodes: int
     gait: Dict[str, float]
     joints: Dict[str, Dict[str, float]]
+    servos: Dict[str, float]
     saturation: Dict[str, float]  # by joint: the share of its time at full voltage, before a fall
     grounds: List[Dict[str, Any]]
+    builds: List[Dict[str, Any]]
     margins: List[Dict[str, Any]]
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from biped_runtime.gravity import GRAVITY_M_S2
 from biped_runtime.header import Verdict
+from mjx_biped.evaluation import servo_load
 from mjx_biped.evaluation.simulator import Frame, Simulator
 
 STEP_LIFT_M = 0.003  # a foot that rises less has bounced, not stepped
@@ -27,31 +28,22 @@ def describe(
 ) -> Verdict:
     """The gait of the robots that walk `forward`, and the joints of all `upright` ones."""
     model, names = simulator.samples.model, [joint.name for joint in simulator.anatomy.joints]
-    at_limit = np.abs(frames.torque) >= 0.999 * model["actuator_forcerange"][..., 1]
-    shares = at_limit[~frames.fallen].sum(0) / max((~frames.fallen).sum(), 1)
+    standing = ~frames.fallen
+    shares = servo_load.at_full_voltage(simulator, frames)[standing].sum(0) / max(standing.sum(), 1)
     saturation = dict(zip(names, shares.tolist(), strict=True))
     if not forward.any():
-        return {"gait": {}, "joints": {}, "saturation": saturation}
-    frames, at_limit = Frame(*(x[settling_steps:] for x in frames)), at_limit[settling_steps:]
-    # What reaches the gears, and heats the motor: the actuator less the torque-speed line.
-    torque = frames.torque - model["dof_damping"][:, 6:] * frames.qvel[..., 6:]
-    jitter = np.degrees(np.diff(frames.targets[:, upright], 2, axis=0))
-    joints = {
-        name: {
-            "rms_torque_nm": float(np.sqrt(np.square(torque[:, upright, i]).mean())),
-            "at_limit": float(at_limit[:, upright, i].mean()),
-            "jitter_deg": float(np.sqrt(np.square(jitter[..., i]).mean())),
-        }
-        for i, name in enumerate(names)
-    }
-    power_w = np.maximum(torque * frames.qvel[..., 6:], 0).sum(-1).mean(0)
+        return {"gait": {}, "joints": {}, "servos": {}, "saturation": saturation}
+    frames = Frame(*(x[settling_steps:] for x in frames))
+    torque = simulator.currents(frames)[0] * model["actuator_forcerange"][..., 1]
+    power_w = np.maximum(torque * frames.motor_speed, 0).sum(-1).mean(0)
     power_per_weight = (power_w / model["body_mass"].sum(1) / GRAVITY_M_S2)[forward].mean()
     gait = _stepping(Frame(*(x[:, forward] for x in frames)), simulator.dt_s)
     gait["cost_of_transport"] = power_per_weight / max(abs(gait["speed_m_s"]), 1e-3)
     gait["feet_gap_mm"] = 1000 * frames.feet_gap[:, upright].min()
     return {
         "gait": {name: float(x) for name, x in gait.items()},
-        "joints": joints,
+        "joints": servo_load.each_joint(simulator, frames, upright),
+        "servos": servo_load.totals(simulator, frames, upright),
         "saturation": saturation,
     }
 

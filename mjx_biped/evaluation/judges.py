@@ -1,18 +1,22 @@
 """A task's judge: a short validation for training, and a test that gives the verdict."""
 
+import copy
 import pkgutil
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from biped_runtime import Policy
 from biped_runtime.header import Verdict
+from mjx_biped.errors import UserError
 from mjx_biped.evaluation.limits import Limit, Measures, verdict
-from mjx_biped.evaluation.simulator import PhysicsSetup, robot_of
+from mjx_biped.evaluation.simulator import LONGEST_DELAY_S, PhysicsSetup, robot_of
+from mjx_biped.settings.base import Table, check, merge
 from mjx_biped.settings.config import TASK
 from mjx_biped.settings.presets import TASKS
-from mjx_biped.settings.task import Randomization
+from mjx_biped.settings.scaling import SPEED
+from mjx_biped.settings.task import Pushes, Randomization
 
 Episodes = dict[str, np.ndarray]  # each array has one row an episode
 VALIDATION_SEED, TEST_SEED = 1000, 2000
@@ -24,11 +28,13 @@ RESAMPLES = 200
 class Judge(ABC):
     name: ClassVar[str]
     ranges: ClassVar[Randomization]
+    pushes: ClassVar[Table] = {}  # those settings of `Pushes` that the test has
     physics: ClassVar[PhysicsSetup]
     episodes: ClassVar[int]  # in a round
     limits: tuple[Limit, ...]
     only_in_the_test: ClassVar[tuple[str, ...]] = ()  # measures that validation lacks
     shown_ground: ClassVar[tuple[str, float] | None] = None  # where `play` puts the robot
+    _overrides: Table | None = None
 
     @abstractmethod
     def validate(self, policy: Policy) -> tuple[float, Measures]:
@@ -58,6 +64,25 @@ class Judge(ABC):
         counts: Verdict = {"seed": seed, "episodes": episodes or self.episodes}
         counts["total_episodes"] = len(found["upright"])
         return verdict(self.name, self.limits, self.measure(found), size) | counts | figures
+
+    def varied(self, overrides: Table) -> Self:
+        """The same test with other values in the sections `randomization` and `pushes`."""
+        for name in overrides.get("pushes", {}).keys() - self.pushes.keys():
+            raise UserError(f"--{name.replace('_', '-')} plays no part in the {self.name}")
+        judge = copy.copy(self)
+        judge._overrides = merge(self._overrides or {}, overrides)
+        return judge
+
+    def conditions(self, policy: Policy) -> tuple[Randomization, Pushes]:
+        """The test's own, scaled to the policy's robot, and then any overrides."""
+        size, ranges, pushes = robot_of(policy).size, self.ranges.table(), dict(self.pushes)
+        ranges["com_shift_m"] *= size
+        pushes["push_m_s"] = pushes.get("push_m_s", 0) * size**SPEED
+        both = merge({"randomization": ranges, "pushes": pushes}, self._overrides or {})
+        found = check(Randomization, both["randomization"])
+        if found.delay_s[1] > LONGEST_DELAY_S:
+            raise UserError(f"a test simulates a delay_s of at most {LONGEST_DELAY_S}")
+        return found, check(Pushes, both["pushes"])
 
     def _unclear(self, episodes: Episodes, size: float) -> list[str]:
         """The measures within chance of their limits, by the bootstrap. A sure failure ends it."""

@@ -13,6 +13,7 @@ from biped_runtime.network import Network
 from mjx_biped import run_folder
 from mjx_biped.errors import UserError
 from mjx_biped.settings import robot_file
+from mjx_biped.settings.base import Table, check, merge
 from mjx_biped.settings.config import TASK, resolve
 from mjx_biped.settings.robot import Robot
 from mjx_biped.settings.robot_file import Present
@@ -24,10 +25,12 @@ from mjx_biped.tasks.actions import build_interface
 THESIS_ARRAYS = {"mean", "std", "w0", "b0", "w1", "b1", "w2", "b2"}
 
 
-def open_policy(run_or_policy: Path, robot: str | None = None) -> Policy:
+def open_policy(
+    run_or_policy: Path, robot: str | None = None, changes: Table | None = None
+) -> Policy:
     """The policy is put on the `robot` of that file, or else on its own as that now is.
 
-    Either way, a verdict that it earned on another robot is dropped.
+    `changes` are to that robot's entries. A verdict that it earned on another robot is dropped.
     """
     path = run_folder.policy_path(run_or_policy)
     arrays = policy_file.read_arrays(path)
@@ -39,6 +42,9 @@ def open_policy(run_or_policy: Path, robot: str | None = None) -> Policy:
         raise UserError(f"{path}: {error}") from error
     if found.note:
         print(found.note, file=sys.stderr)
+    if changes:
+        entries = check(Robot, merge(found.layer["robot"], changes), "--robot").table()
+        found = Present(found.layer | {"robot": entries}, True)
     if found.changed:
         joints = _anatomy(Robot(**found.layer["robot"])).joints
         if [joint.name for joint in joints] != policy.joint_names:

@@ -43,7 +43,7 @@ class RoughTest(WalkingTest):
 
     def validate(self, policy: Policy) -> tuple[float, Measures]:
         merit, measures = super().validate(policy)
-        found = _decisive(_run(policy, TO_PASS.items(), 3, VALIDATION_SEED))
+        found = _decisive(self._run(policy, TO_PASS.items(), 3, VALIDATION_SEED))
         merit += sum(5 * found[f"upright_{x}"] + (found[f"followed_{x}"] or 0) for x in TO_PASS)
         return merit, measures | found
 
@@ -51,8 +51,8 @@ class RoughTest(WalkingTest):
         """The grounds that decide nothing get a third of the episodes."""
         level, figures = super().first_round(policy, episodes, seed)
         others = [(x, y) for x, amounts in LEVELS.items() for y in amounts if TO_PASS.get(x) != y]
-        decisive = _run(policy, TO_PASS.items(), episodes, seed)
-        uneven = joined(decisive, _run(policy, others, max(episodes // 3, 1), seed))
+        decisive = self._run(policy, TO_PASS.items(), episodes, seed)
+        uneven = joined(decisive, self._run(policy, others, max(episodes // 3, 1), seed))
         figures["grounds"] = [
             {"label": _label(ground), **ground._asdict(), **_on(uneven, _label(ground))}
             for kind, amounts in LEVELS.items()
@@ -62,12 +62,21 @@ class RoughTest(WalkingTest):
 
     def another_round(self, policy: Policy, seed: int, unclear: list[str]) -> Episodes:
         uneven = [name for name in unclear if name.endswith(tuple(TO_PASS))]
-        parts = [_run(policy, TO_PASS.items(), self.episodes, seed)] if uneven else []
+        parts = [self._run(policy, TO_PASS.items(), self.episodes, seed)] if uneven else []
         parts += [super().another_round(policy, seed, unclear)] if uneven != unclear else []
         return joined(*parts)
 
     def measure(self, episodes: Episodes) -> Measures:
         return _on(episodes, walking_test.LEVEL) | _decisive(episodes)
+
+    def _run(
+        self, policy: Policy, levels: Iterable[tuple[str, float]], episodes: int, seed: int
+    ) -> Episodes:
+        size = robot_of(policy).size
+        tiles = tuple(tile(kind, amount, size) for kind, amount in levels)
+        rollout = self.run(policy, episodes * len(tiles), 0, seed, physics(tiles, seed, size))
+        on = np.arange(len(rollout.commands)) // len(walking_test.COMMANDS) % len(tiles)
+        return rollout.episodes() | {"ground": np.array(list(map(_label, tiles)))[on]}
 
 
 def _label(ground: Tile) -> str:
@@ -75,16 +84,6 @@ def _label(ground: Tile) -> str:
     return (
         f"{ground.amount:g}° slopes" if slopes else f"{1000 * ground.amount:.3g} mm {ground.kind}"
     )
-
-
-def _run(policy: Policy, levels: Iterable[tuple[str, float]], episodes: int, seed: int) -> Episodes:
-    size = robot_of(policy).size
-    tiles = tuple(tile(kind, amount, size) for kind, amount in levels)
-    rollout = walking_test.run(
-        policy, episodes * len(tiles), 0, seed, physics=physics(tiles, seed, size)
-    )
-    on = np.arange(len(rollout.commands)) // len(walking_test.COMMANDS) % len(tiles)
-    return rollout.episodes() | {"ground": np.array(list(map(_label, tiles)))[on]}
 
 
 def _on(episodes: Episodes, ground: str) -> Measures:

@@ -1,6 +1,7 @@
 """The test of the thesis's environments 2 and 3: does a robot last its 1000 steps, and follow?"""
 
 from functools import partial
+from typing import ClassVar
 
 import jax
 import numpy as np
@@ -11,6 +12,7 @@ from mjx_biped.evaluation import gait_figures, thesis_score
 from mjx_biped.evaluation.judges import VALIDATION_SEED, Episodes, Judge, mean
 from mjx_biped.evaluation.limits import Limit, Measures
 from mjx_biped.evaluation.simulator import simulator_for
+from mjx_biped.settings.base import Table, without
 from mjx_biped.settings.presets import THESIS_COMMANDS, THESIS_PUSHES, THESIS_RANGES
 from mjx_biped.settings.task import Pushes, Randomization
 from mjx_biped.tasks import pushes
@@ -23,6 +25,7 @@ class SurvivalTest(Judge):
 
     name, ranges, episodes = "survival test", Randomization(**THESIS_RANGES), 200
     physics = thesis_score.PHYSICS["own"]
+    pushes: ClassVar[Table] = without(THESIS_PUSHES, "push_m_s")
 
     def __init__(self, speeds_m_s: list[float], heading_deg: float, error_m_s: float) -> None:
         self._speeds_m_s, self._heading_rad = speeds_m_s, np.radians(heading_deg)
@@ -53,20 +56,16 @@ class SurvivalTest(Judge):
         }
 
     def first_round(self, policy: Policy, episodes: int, seed: int) -> tuple[Episodes, Verdict]:
-        simulator, rng = (
-            simulator_for(policy, episodes, self.physics),
-            np.random.default_rng([seed, 1]),
-        )
-        simulator.reset(self.ranges, seed)
+        simulator = simulator_for(policy, episodes, self.physics)
+        (ranges, forces), rng = self.conditions(policy), np.random.default_rng([seed, 1])
+        simulator.reset(ranges, seed)
         heading = self._heading_rad * rng.uniform(-1, 1, episodes)
         ways = np.column_stack([np.cos(heading), np.sin(heading), 0 * heading])
         commands = rng.uniform(min(self._speeds_m_s), max(self._speeds_m_s), (episodes, 1)) * ways
         steps = round(thesis_score.SECONDS * policy.control_hz)
         uniform = rng.random((episodes, steps, 4), np.float32)
-        forces = np.swapaxes(
-            _forces(jax.device_put(uniform, jax.devices("cpu")[0]), simulator.dt_s), 0, 1
-        )
-        frames = simulator.record(policy, commands, np.zeros(steps), forces)
+        newtons = _forces(jax.device_put(uniform, jax.devices("cpu")[0]), simulator.dt_s, forces)
+        frames = simulator.record(policy, commands, np.zeros(steps), np.swapaxes(newtons, 0, 1))
 
         velocity = frames.qvel[round(SETTLING_S * policy.control_hz) :, :, :2].mean(0)
         error_m_s, upright = np.linalg.norm(velocity - commands[:, :2], axis=1), ~frames.fallen[-1]
@@ -75,10 +74,8 @@ class SurvivalTest(Judge):
 
 
 @jax.jit
-@partial(jax.vmap, in_axes=(0, None))
-def _forces(uniform: jax.Array, dt_s: float) -> jax.Array:
-    settings = Pushes(**THESIS_PUSHES)
-
+@partial(jax.vmap, in_axes=(0, None, None))
+def _forces(uniform: jax.Array, dt_s: float, settings: Pushes) -> jax.Array:
     def step(
         last: pushes.ExternalForce, uniform: jax.Array
     ) -> tuple[pushes.ExternalForce, jax.Array]:

@@ -9,6 +9,16 @@ from rich.table import Table
 from biped_runtime.header import Verdict
 from mjx_biped.evaluation import gait_figures, walking_test
 from mjx_biped.evaluation.limits import Limit
+from mjx_biped.evaluation.servo_load import SUSTAINED_SHARE
+
+SERVOS = """ Load: a servo's RMS current, as a share of its stall current.
+ Heat: {heat:.2f}, the sum of the squared loads. Jitter: {jitter_deg:.1f}°.
+ The supply gives {mean_current:.1f} times one servo's stall current on average, and \
+{peak_current:.1f} at its peaks."""
+TOO_HOT = (
+    " Warning: {} may overheat on a long walk, for a hobby servo sustains a load of about "
+    "{:.0%}. Use stronger servos there, or a lighter robot."
+)
 
 
 def _table(*columns: str) -> Table:
@@ -40,11 +50,25 @@ def print_figures(console: Console, verdict: Verdict) -> None:
     gait = _table("Gait, walking forward", "Measured")
     for name, (label, form) in gait_figures.LABELS.items():
         gait.add_row(label, form.format(verdict["gait"][name]))
-    joints = _table("Joint", "RMS torque", "At the limit", "Jitter")
-    for name, joint in verdict["joints"].items():
-        torque, share, jitter = joint["rms_torque_nm"], joint["at_limit"], joint["jitter_deg"]
-        joints.add_row(name, f"{torque:.2f} N·m", f"{share:.1%}", f"{jitter:.1f}°")
-    console.print(gait, "", joints, "", sep="\n")
+    joints = _table("Joint", "RMS torque", "Load", "At full voltage", "Jitter")
+    for name, x in verdict["joints"].items():
+        shares = f"{x['load']:.0%}", f"{x['at_limit']:.1%}"
+        joints.add_row(name, f"{x['rms_torque_nm']:.2f} N·m", *shares, f"{x['jitter_deg']:.1f}°")
+    console.print(gait, "", joints, "", SERVOS.format(**verdict["servos"]), sep="\n")
+    if hot := [k for k, x in verdict["joints"].items() if x["load"] > SUSTAINED_SHARE]:
+        console.print(TOO_HOT.format(", ".join(hot), SUSTAINED_SHARE), style="yellow")
+    console.print()
+
+
+def print_builds(console: Console, builds: list[dict[str, Any]]) -> None:
+    upright, _, _, followed, _, pushed = walking_test.LIMITS
+    shown = upright, pushed, followed, Limit("heat", "Heat", "{:.2f}")
+    table = _table("Build", "Upright", "Pushed", "Achieved", "Heat", "")
+    for row in builds:
+        cells = row["label"], *(limit.shown(row) for limit in shown), row["fault"] or "ok"
+        table.add_row(*cells, style="red" if row["fault"] else None)
+    advice = (f" {row['label']}: {row['advice']}" for row in builds if row["fault"])
+    console.print(table, "", *advice, " The builds do not decide the verdict below.\n", sep="\n")
 
 
 def print_grounds(console: Console, verdict: Verdict) -> None:

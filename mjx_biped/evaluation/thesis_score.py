@@ -73,7 +73,7 @@ class ThesisScore(Judge):
         self, policy: Policy, episodes: int, seed: int, feet: str = "own"
     ) -> tuple[Episodes, Simulator, Frame]:
         simulator = simulator_for(policy, episodes, self._physics[feet])
-        simulator.reset(self.ranges, seed)
+        simulator.reset(self.conditions(policy)[0], seed)
         frames = simulator.record(policy, COMMAND, np.zeros(round(SECONDS * policy.control_hz)))
         alive = ~frames.fallen
         found = {

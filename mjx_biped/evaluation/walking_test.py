@@ -1,7 +1,8 @@
 """The walking test. docs/evaluation.md defines it. Its figures are for the stock robot."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
+import jax
 import numpy as np
 
 from biped_runtime import Policy
@@ -17,6 +18,7 @@ from mjx_biped.evaluation.simulator import (
     robot_of,
     simulator_for,
 )
+from mjx_biped.settings.base import Table
 from mjx_biped.settings.scaling import LENGTH, RATE, SPEED, TIME, command_units
 from mjx_biped.settings.task import Randomization
 
@@ -124,53 +126,19 @@ class Rollout(NamedTuple):
     def upright(self) -> np.ndarray:
         return ~self.frames.fallen[-1]
 
+    @property
+    def settled(self) -> Frame:
+        return jax.tree.map(lambda x: x[self.settling_steps :], self.frames)
+
     def episodes(self) -> Episodes:
-        settled = slice(self.settling_steps, None)
         return {
             "upright": self.upright,
             "pushed": self.pushed,
             "ground": np.full(len(self.pushed), LEVEL),
             "command": self.commands,
-            "error": np.abs(self.frames.velocity[settled].mean(0) - self.commands),
-            "lift_m": np.percentile(self.frames.clearance[settled], 95, axis=0).min(axis=1),
+            "error": np.abs(self.settled.velocity.mean(0) - self.commands),
+            "lift_m": np.percentile(self.settled.clearance, 95, axis=0).min(axis=1),
         }
-
-
-def run(
-    policy: Policy,
-    episodes: int = EPISODES,
-    pushed_episodes: int = EPISODES,
-    seed: int = TEST_SEED,
-    ranges: Randomization = RANGES,
-    controller: Controller | None = None,
-    physics: PhysicsSetup = PhysicsSetup(),
-    asked: np.ndarray | None = None,
-) -> Rollout:
-    """Simulates every command, `episodes` times as it is and `pushed_episodes` times pushed.
-
-    A `controller` drives the robots in the policy's place, and `asked` replaces the commands.
-    On uneven ground, each round of the commands is on the next tile.
-    """
-    size, terrain = robot_of(policy).size, physics.contacts.terrain
-    asked = COMMANDS * command_units(size) if asked is None else asked
-    commands = np.tile(asked, (episodes + pushed_episodes, 1))
-    rounds = np.arange(len(commands)) // len(asked)
-    pushed = rounds >= episodes
-    simulator = simulator_for(policy, len(commands), physics)
-    ranges = ranges.model_copy(update={"com_shift_m": ranges.com_shift_m * size})
-    simulator.reset(ranges, seed, rounds % len(terrain.tiles) if terrain else 0)
-
-    hz, rng = round(policy.control_hz * size**TIME), np.random.default_rng([seed, 1])
-    pushes = np.zeros((SECONDS * hz, len(commands), 2))
-    for robot in np.flatnonzero(pushed):
-        first = rng.integers(SETTLING_S * hz, PUSH_EVERY_S * hz)  # at any point of the gait
-        when = np.arange(first, len(pushes), PUSH_EVERY_S * hz)
-        angle = rng.uniform(0, 2 * np.pi, len(when))
-        pushes[when, robot] = (
-            PUSH_M_S * size**SPEED * np.column_stack([np.cos(angle), np.sin(angle)])
-        )
-    frames = simulator.record(controller or policy, commands, pushes)
-    return Rollout(simulator, frames, SETTLING_S * hz, commands, pushed)
 
 
 def measure(episodes: Episodes) -> Measures:
@@ -214,17 +182,52 @@ def merit(measures: Measures, size: float = 1.0) -> float:
 class WalkingTest(Judge):
     name, ranges, physics, episodes = "walking test", RANGES, PhysicsSetup(), EPISODES
     limits: tuple[Limit, ...] = LIMITS
+    pushes: ClassVar[Table] = {"push_m_s": PUSH_M_S}
 
     def __init__(self, asked: np.ndarray | None = None) -> None:
         """`asked` replaces the commands. The gait figures are of the first."""
         self._asked = asked
 
+    def run(
+        self,
+        policy: Policy,
+        episodes: int,
+        pushed_episodes: int,
+        seed: int = TEST_SEED,
+        physics: PhysicsSetup = PhysicsSetup(),
+        controller: Controller | None = None,
+    ) -> Rollout:
+        """Simulates every command, `episodes` times as it is and `pushed_episodes` times pushed.
+
+        A `controller` drives the robots in the policy's place. On uneven ground, each round of the
+        commands is on the next tile.
+        """
+        size, terrain = robot_of(policy).size, physics.contacts.terrain
+        asked = COMMANDS * command_units(size) if self._asked is None else self._asked
+        commands = np.tile(asked, (episodes + pushed_episodes, 1))
+        rounds = np.arange(len(commands)) // len(asked)
+        pushed, (ranges, settings) = rounds >= episodes, self.conditions(policy)
+        simulator = simulator_for(policy, len(commands), physics)
+        simulator.reset(ranges, seed, rounds % len(terrain.tiles) if terrain else 0)
+
+        hz, rng = round(policy.control_hz * size**TIME), np.random.default_rng([seed, 1])
+        pushes = np.zeros((SECONDS * hz, len(commands), 2))
+        for robot in np.flatnonzero(pushed):
+            first = rng.integers(SETTLING_S * hz, PUSH_EVERY_S * hz)  # at any point of the gait
+            when = np.arange(first, len(pushes), PUSH_EVERY_S * hz)
+            angle = rng.uniform(0, 2 * np.pi, len(when))
+            pushes[when, robot] = settings.push_m_s * np.column_stack(
+                [np.cos(angle), np.sin(angle)]
+            )
+        frames = simulator.record(controller or policy, commands, pushes)
+        return Rollout(simulator, frames, SETTLING_S * hz, commands, pushed)
+
     def validate(self, policy: Policy) -> tuple[float, Measures]:
-        measures = measure(run(policy, 5, 3, VALIDATION_SEED).episodes())
+        measures = measure(self.run(policy, 5, 3, VALIDATION_SEED).episodes())
         return merit(measures, robot_of(policy).size), measures
 
     def first_round(self, policy: Policy, episodes: int, seed: int) -> tuple[Episodes, Verdict]:
-        rollout = run(policy, episodes, episodes, seed, asked=self._asked)
+        rollout = self.run(policy, episodes, episodes, seed)
         calm = rollout.upright & ~rollout.pushed
         first = calm & (rollout.commands == rollout.commands[0]).all(axis=1)
         figures = gait_figures.describe(
@@ -234,7 +237,7 @@ class WalkingTest(Judge):
 
     def another_round(self, policy: Policy, seed: int, unclear: list[str]) -> Episodes:
         """With no pushes, since they decide nothing."""
-        return run(policy, 2 * EPISODES, 0, seed, asked=self._asked).episodes()
+        return self.run(policy, 2 * EPISODES, 0, seed).episodes()
 
     def measure(self, episodes: Episodes) -> Measures:
         return measure(episodes)

@@ -63,7 +63,7 @@ def _best(group: Group, notes: list[str]) -> tuple[Path, Policy] | None:
 def _draw(ax: Axes, policy: Policy) -> str:
     judge = judge_for(policy.about["task"])
     simulator = simulator_for(policy, 1, judge.physics)
-    simulator.reset(judge.ranges, TEST_SEED)
+    simulator.reset(judge.conditions(policy)[0], TEST_SEED)
     command = np.clip(
         np.multiply(FORWARD, command_units(robot_of(policy).size)),
         policy.interface.command_low,

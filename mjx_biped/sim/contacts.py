@@ -25,6 +25,7 @@ class Contacts(NamedTuple):
     time_constant_s: float = 0.02  # MuJoCo's default softness
     terrain: Terrain | None = None  # None is a level floor
     sensed: bool = False  # whether the soles report their contacts
+    sole_share: float = 1.0  # of a box sole's length and width that is left
 
 
 def named(element: object, kind: str, name: str) -> mujoco.MjsSite:
@@ -48,7 +49,8 @@ def add_contacts(spec: mujoco.MjSpec, contacts: Contacts) -> None:
         sole = named(spec.site(f"{side}_sole"), "site", f"{side}_sole")
         length, width, height = sole.size
         if boxes:
-            parts = [(shapes.mjGEOM_BOX, sole.size, np.array([0, 0, height]))]
+            left = sole.size * [contacts.sole_share, contacts.sole_share, 1]
+            parts = [(shapes.mjGEOM_BOX, left, np.array([0, 0, height]))]
         else:
             radius = 0.13 * width
             inset = 1.3 * radius if contacts.soles == "inset_spheres" else 0

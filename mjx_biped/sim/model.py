@@ -9,10 +9,15 @@ from mjx_biped.errors import UserError, unknown
 from mjx_biped.settings.robot import Robot, ServoType
 from mjx_biped.sim.assembly import assemble
 from mjx_biped.sim.contacts import Contacts, add_contacts, named
+from mjx_biped.sim.gears import Gears, add_gears
 
 
 def build_model(
-    robot: Robot, timestep_s: float, contacts: Contacts, visuals: bool = False
+    robot: Robot,
+    timestep_s: float,
+    contacts: Contacts,
+    visuals: bool = False,
+    gears: Gears | None = None,
 ) -> mujoco.MjModel:
     try:
         mjcf = assemble(robot.mjcf, robot.layout) if robot.layout else robot.mjcf
@@ -26,6 +31,8 @@ def build_model(
         if visuals and robot.meshes:
             _add_meshes(spec, Path(robot.meshes))
         add_contacts(spec, contacts)
+        if gears:
+            add_gears(spec, gears, timestep_s)
         if visuals:
             _add_scenery(spec)
         spec.option.timestep = timestep_s

@@ -58,7 +58,7 @@ def sample_domain(
     def error(largest: float, *shape: int) -> np.ndarray:
         return largest * rng.uniform(-1, 1, (size, *shape))
 
-    joints = model.nu
+    joints, motors = model.nu, slice(-model.nu, None)
     mass = factor(ranges.mass_factor, model.nbody)
     shift = error(ranges.com_shift_m, model.nbody, 3)
     shift[:, model.body_rootid != TORSO] = 0
@@ -77,9 +77,9 @@ def sample_domain(
     field("actuator_gainprm")[..., 0] *= gain
     field("actuator_biasprm")[..., 1] *= gain
     field("actuator_forcerange")[:] *= torque[..., None]
-    field("dof_damping")[:, 6:] *= torque / speed
-    field("dof_armature")[:, 6:] *= armature
-    field("dof_frictionloss")[:, 6:] *= dry
+    field("dof_damping")[:, motors] *= torque / speed
+    field("dof_armature")[:, motors] *= armature
+    field("dof_frictionloss")[:, motors] *= dry
 
     types = [robot.servo_types[joint.servo] for joint in anatomy.joints]
     play = rng.uniform(*ranges.play_factor, (size, 1))
@@ -101,7 +101,7 @@ def sample_domain(
         filtered=rng.random(size) < ranges.filter_share,
     )
     damping = factor(ranges.damping_factor, joints * ranges.each_part)
-    field("dof_damping")[:, 6:] *= damping
+    field("dof_damping")[:, motors] *= damping
     field("body_inertia")[:] *= factor(ranges.inertia_factor, model.nbody * ranges.each_part)[
         ..., None
     ]

@@ -16,6 +16,7 @@ from mjx_biped.sim import imu, rotations, servo, soles, terrain, terrain_contact
 from mjx_biped.sim.anatomy import study
 from mjx_biped.sim.contacts import Contacts
 from mjx_biped.sim.cpu_physics import CpuPhysics
+from mjx_biped.sim.gears import Gears
 from mjx_biped.sim.model import build_model
 from mjx_biped.sim.physics import Motion, Physics, PhysicsInput, PhysicsOutput, PhysicsStep
 from mjx_biped.sim.randomization import DomainSamples, sample_domain
@@ -41,6 +42,7 @@ class RobotState(NamedTuple):
     errors: Array  # of the readings of the torso's quaternion and its velocity
     footing: terrain_contact.TerrainContact | None  # on uneven ground
     loads: soles.Loads | None  # if the soles are sensed
+    motors: Motion | None = None  # if gears part them from the joints
 
     @property
     def height_m(self) -> Array:
@@ -59,6 +61,7 @@ class SimulationSpec(NamedTuple):
     contacts: Contacts = Contacts()
     threads: int = 1
     solver_iterations: int = 4
+    gears: Gears | None = None
 
 
 def readings(body: RobotState) -> dict[str, Array]:
@@ -80,6 +83,8 @@ class BatchedSimulation:
         self._physics_dt_s = self.dt_s / spec.substeps
         self.model = build_model(robot, self._physics_dt_s, spec.contacts)
         self.anatomy = study(robot, self.model)
+        if spec.gears:
+            self.model = build_model(robot, self._physics_dt_s, spec.contacts, gears=spec.gears)
         self.terrain, sites = spec.contacts.terrain, self.anatomy.sole_sites
         self.physics: Physics
         if spec.backend == "cpu":
@@ -110,7 +115,7 @@ class BatchedSimulation:
         uniform: Array = 0.5,
     ) -> RobotState:
         """One robot at rest in its home pose. `uniform` places it on the `tile`."""
-        anatomy, nv = self.anatomy, self.model.nv
+        anatomy, nv = self.anatomy, 6 + self.model.nu
         home = jnp.asarray(anatomy.home_pose, jnp.float32)
         pulses = servo.pipeline_length(self.spec.longest_delay_s, self.dt_s)
         unloaded = soles.Loads(jnp.zeros(2), jnp.zeros(6), jnp.zeros(4))
@@ -130,6 +135,8 @@ class BatchedSimulation:
             footing=None,
             loads=unloaded if self.spec.contacts.sensed else None,
         )
+        if self.spec.gears:
+            body = body._replace(motors=Motion(body.qpos[7:], body.qvel[6:], body.warmstart[6:]))
         if not self.terrain:
             return body
         origin = terrain_contact.start(
@@ -161,6 +168,8 @@ class BatchedSimulation:
             servos, pipeline, bodies.qpos[:, 7:], self.spec.substeps, self._physics_dt_s
         )
         motion = Motion(bodies.qpos, bodies.qvel.at[:, :2].add(push), bodies.warmstart)
+        if bodies.motors:
+            motion = jax.tree.map(lambda *parts: jnp.hstack(parts), motion, bodies.motors)
         robots = len(bodies.draw)
         ground = bodies.footing.poses if bodies.footing else jnp.zeros((robots, 0, 7))
         model, force = pick(samples.model, bodies.draw), jnp.broadcast_to(force, (robots, 3))
@@ -193,6 +202,9 @@ class BatchedSimulation:
         noise: Array,
     ) -> tuple[RobotState, Array]:
         qpos, qvel, warmstart = output.motion
+        if body.motors:
+            qpos, qvel, warmstart = (x[: -self.model.nu] for x in output.motion)
+            body = body._replace(motors=Motion(*(x[-self.model.nu :] for x in output.motion)))
         rotation = rotations.matrix(qpos[3:7])
         twists = jnp.concatenate([body.qvel[None, :6], output.twists])
         position = self.anatomy.imu_position

@@ -30,7 +30,6 @@ SWING_LAG_S = 0.06  # a foot cannot rise before the pulse has arrived and the mo
 
 trace_settings(Term, static=("file",))
 trace_settings(Commands)
-trace_settings(Pushes)
 
 
 class EnvSpec(NamedTuple):

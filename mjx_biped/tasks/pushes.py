@@ -5,7 +5,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 
 from biped_runtime.interface import Array
+from mjx_biped.pytrees import trace_settings
 from mjx_biped.settings.task import Pushes
+
+trace_settings(Pushes)
 
 UNIFORM_SIZES = {"force": 4}
 

@@ -8,6 +8,7 @@ from mjx_biped.evaluation import rough_test
 from mjx_biped.evaluation.judges import judge_for
 from mjx_biped.evaluation.simulator import robot_of, simulator_for
 from mjx_biped.evaluation.walking_test import PUSH_M_S
+from mjx_biped.settings.base import Table
 from mjx_biped.settings.scaling import SPEED
 from mjx_biped.sim.model import build_model
 from mjx_biped.viewing import commands
@@ -19,13 +20,23 @@ CAMERA_LAG_S = 0.3
 class Stage:
     """The robot is one of those that the policy's test draws; each reset draws the next."""
 
-    def __init__(self, policy: Policy, seed: int, ground: tuple[str, float] | None = None) -> None:
-        judge, self.size = judge_for(policy.about["task"]), robot_of(policy).size
+    def __init__(
+        self,
+        policy: Policy,
+        seed: int,
+        ground: tuple[str, float] | None = None,
+        overrides: Table | None = None,
+    ) -> None:
+        judge = judge_for(policy.about["task"]).varied(overrides or {})
+        self.size, (self._ranges, pushes) = robot_of(policy).size, judge.conditions(policy)
+        self._push_m_s = (
+            pushes.push_m_s if "push_m_s" in judge.pushes else PUSH_M_S * self.size**SPEED
+        )
         tiles = (rough_test.tile(*ground),) if ground else ()
         if not ground and judge.shown_ground:
             tiles = (rough_test.tile(*judge.shown_ground, self.size),)
         physics = rough_test.physics(tiles, seed, self.size) if tiles else judge.physics
-        self.policy, self._ranges, self._seed = policy, judge.ranges, seed
+        self.policy, self._seed = policy, seed
         self._simulator = simulator_for(policy, 1, physics)
         self.dt_s = self._simulator.dt_s
         self.model = build_model(robot_of(policy), self.dt_s, physics.contacts, visuals=True)
@@ -46,7 +57,7 @@ class Stage:
     def push(self) -> None:
         """The walking test's push, from a random side."""
         angle = self._directions.uniform(0, 2 * np.pi)
-        self._push = PUSH_M_S * self.size**SPEED * np.array([np.cos(angle), np.sin(angle)])
+        self._push = self._push_m_s * np.array([np.cos(angle), np.sin(angle)])
 
     def step(self) -> None:
         if self.fallen:  # only soles meet the floor, so the picture stops before it sinks in

@@ -1,0 +1,164 @@
+"""The walking test on each way in which a real build differs from its robot file."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from biped_runtime import Policy
+from mjx_biped.evaluation import rough_test, servo_load, walking_test
+from mjx_biped.evaluation.simulator import PhysicsSetup, robot_of, simulator_for
+from mjx_biped.evaluation.walking_test import FOLLOWED, WalkingTest
+from mjx_biped.settings.base import Table
+from mjx_biped.sim.contacts import Contacts
+from mjx_biped.sim.gears import Gears
+
+EPISODES, PUSHED_EPISODES = 4, 2  # for each command
+UPRIGHT = 0.9
+SHAKING_HEAT = 2.5  # times that of the robot as entered
+
+
+class Build(NamedTuple):
+    label: str
+    advice: str  # if the policy fails on it
+    ranges: Table | None = None  # in place of the walking test's
+    physics: PhysicsSetup = PhysicsSetup()
+    slope_deg: float = 0.0
+    load_share: float = 0.0  # of the robot's mass, carried high on its back
+    scale_error: float = 0.0  # the largest, of a joint's angle for a given pulse
+
+
+def _servos(gain: float, armature: float) -> Table:
+    return {"gain_factor": (gain, gain), "armature_factor": (armature, armature)}
+
+
+def _contacts(**changes: Any) -> PhysicsSetup:
+    return PhysicsSetup(contacts=Contacts("boxes", **changes))
+
+
+MEASURE_GAIN = (
+    "Hang a known weight on a powered servo's horn, divide the torque by the angle that it gives "
+    "way, enter that as gain_nm_rad, and train again."
+)
+BUILDS = {
+    "as_entered": Build("As entered", "The policy fails on the robot file's own robot."),
+    "soft_servos": Build("Servos half as stiff", MEASURE_GAIN, _servos(0.5, 1)),
+    "stiff_servos": Build("Twice as stiff, half the rotor", MEASURE_GAIN, _servos(2, 1 / 2)),
+    "stiffest_servos": Build("3 times as stiff, a third of it", MEASURE_GAIN, _servos(3, 1 / 3)),
+    "slow_servos": Build(
+        "Slow servos",
+        "Time a servo through 60° on your own supply, and enter its no_load_speed_rad_s.",
+        {"speed_factor": (0.7, 0.7), "delay_s": (0.04, 0.05)},
+    ),
+    "play": Build(
+        "2° of play in the gears",
+        "Rock each powered joint by hand. Tighten loose horns; enter the rest as backlash_deg.",
+        {"play_factor": (0, 0)},
+        PhysicsSetup(gears=Gears(play_deg=2, flex_deg=1)),
+    ),
+    "flex": Build(
+        "Brackets that flex",
+        "Twist each powered leg by hand, and print stiffer brackets where it gives way.",
+        physics=PhysicsSetup(gears=Gears(play_deg=0, flex_deg=5)),
+    ),
+    "weak_supply": Build(
+        "A weak supply",
+        "Measure the voltage at the servos as it walks. Use a stronger supply and thicker wires.",
+        physics=PhysicsSetup(sag_share=0.06),
+    ),
+    "hasty_calibration": Build(
+        "A hasty calibration",
+        "Calibrate with a protractor and a spirit level.",
+        {"zero_offset_deg": 4, "imu_tilt_deg": 4},
+        scale_error=0.1,
+    ),
+    "worn_soles": Build(
+        "Worn soles",
+        "Keep the soles flat to their edges, or enter the size of the part that is flat.",
+        physics=_contacts(sole_share=0.85, time_constant_s=0.008),
+    ),
+    "carpet": Build(
+        "Carpet",
+        "Walk it on a hard floor, or train with a higher --floor-friction.",
+        {"floor_friction": (1.3, 1.8)},
+        _contacts(time_constant_s=0.04),
+    ),
+    "tiles": Build(
+        "Tiles",
+        "Glue rubber under the soles, or train with a lower --floor-friction.",
+        {"floor_friction": (0.3, 0.3)},
+        _contacts(time_constant_s=0.005),
+    ),
+    "leaning_floor": Build(
+        "A floor that leans by 2°", "Find a level floor, or train with --task rough.", slope_deg=2
+    ),
+    "extra_load": Build(
+        "A load that nobody entered",
+        "Weigh the robot as it will walk, and enter each battery and board under [[payloads]].",
+        load_share=0.15,
+    ),
+    "mixed": Build(
+        "A little of several",
+        "Mend what fails above. If nothing does, train for longer.",
+        {"gain_factor": (0.6, 2.2), "armature_factor": (0.4, 1.5), "speed_factor": (0.8, 1.0)}
+        | {"zero_offset_deg": 3, "floor_friction": (0.4, 1.3), "play_factor": (0, 0)},
+        _contacts(sole_share=0.92, time_constant_s=0.01)._replace(
+            gears=Gears(1, 2), sag_share=0.03
+        ),
+        load_share=0.05,
+        scale_error=0.04,
+    ),
+}
+
+
+class Miscalibrated:
+    """A policy whose every joint moves too far or not far enough from the home pose."""
+
+    def __init__(self, policy: Policy, largest_error: float, seed: int) -> None:
+        self._policy, self._largest_error, self._seed = policy, largest_error, seed
+        self.reset = policy.reset
+
+    def step(self, readings: Mapping[str, Any]) -> np.ndarray:
+        away = self._policy.step(readings) - self._policy.home_pose
+        errors = np.random.default_rng([self._seed, 2]).uniform(-1, 1, away.shape)
+        return self._policy.home_pose + away * (1 + self._largest_error * errors)
+
+
+def judge_all(judge: WalkingTest, policy: Policy, seed: int) -> Iterator[dict[str, Any]]:
+    """A row for each build. `fault` is empty, or says why it fails."""
+    plain_heat = None
+    for name, build in BUILDS.items():
+        row = measure(judge, policy, build, seed)
+        plain_heat = row["heat"] if name == "as_entered" else plain_heat
+        faults = {
+            "falls": row["upright"] < UPRIGHT,
+            "shakes": plain_heat and (row["heat"] or 0) > SHAKING_HEAT * plain_heat,
+            "strays": not FOLLOWED.met(row, FOLLOWED.to_pass),
+        }
+        fault = next((word for word, found in faults.items() if found), "")
+        yield {"name": name, "label": build.label, "fault": fault, "advice": build.advice} | row
+
+
+def measure(judge: WalkingTest, policy: Policy, build: Build, seed: int) -> dict[str, Any]:
+    physics = build.physics
+    if build.slope_deg:
+        tiles = (rough_test.tile("slopes", build.slope_deg),)
+        physics = rough_test.physics(tiles, seed, robot_of(policy).size)
+    policy = _loaded(policy, build.load_share) if build.load_share else policy
+    controller = Miscalibrated(policy, build.scale_error, seed)
+    varied = judge.varied({"randomization": build.ranges or {}})
+    rollout = varied.run(policy, EPISODES, PUSHED_EPISODES, seed, physics, controller)
+    row = walking_test.measure(rollout.episodes()) | {"heat": None, "jitter_deg": None}
+    if (calm := rollout.upright & ~rollout.pushed).any():
+        row |= servo_load.totals(rollout.simulator, rollout.settled, calm)
+    return row
+
+
+def _loaded(policy: Policy, share: float) -> Policy:
+    simulation, robot = simulator_for(policy, 1).simulation, robot_of(policy).table()
+    place_m = simulation.anatomy.straight_height_m * np.array([-0.15, 0, 0.3])
+    load = {"mass_kg": share * simulation.model.body_mass.sum(), "position_m": place_m.tolist()}
+    loaded = copy.copy(policy)
+    loaded.about = policy.about | {"robot": robot | {"payloads": [*robot["payloads"], load]}}
+    return loaded
