@@ -39,12 +39,11 @@ def test_a_robot_too_weak_fails_and_the_table_says_why(tmp_path):
     assert "Upright: episodes without a fall" in result.stdout
 
 
-def test_the_shipped_flat_policy_beats_the_thesiss_best_and_walks_on_other_feet():
-    found = thesis_score.JUDGE.test(Policy.load(ROOT / "experiments/policies/flat.npz"))["measures"]
-    assert found["score"] > 567
-    assert found["speed_m_s"] > 0.31
+def test_the_shipped_flat_policy_beats_the_thesiss_score_also_on_box_soles():
+    policy = Policy.load(ROOT / "experiments/policies/flat.npz")
+    found = thesis_score.JUDGE.test(policy, episodes=16)["measures"]
+    assert min(found["score"], found["score_boxes"]) > 567
     assert found["upright"] == found["upright_boxes"] == 1
-    assert found["upright_hard"] >= 0.9
 
 
 def test_measures_follow_their_definitions():

@@ -1,4 +1,4 @@
-"""The peers' settings. docs/speed.md lists every one that was tried."""
+"""The peers' settings. docs/speed.md says how far they are tuned."""
 
 from typing import Any, NamedTuple
 

@@ -101,10 +101,7 @@ class Driver:
             seconds, clock = time.time() - clock, time.time()
             validating = self.schedule.done(seconds)
             logging = validating or clock - logged_at >= LOG_EVERY_S
-            last, due = (
-                self.schedule.progress >= 1,
-                clock - saved_at >= self.config.loop.checkpoint_s,
-            )
+            due = clock - saved_at >= self.config.loop.checkpoint_s
             call = {"seconds": seconds, "iterations": span[1] - span[0]}
             for i, run in self._going():
                 busy = run.busy
@@ -120,7 +117,7 @@ class Driver:
                     run.log(row := self._row(run, totals[i]), policy)
                     show(row | {"seconds_left": self.schedule.seconds_left()})
                     logged_at = clock
-                if last or (due and not busy):
+                if self.schedule.progress >= 1 or (due and not busy):
                     run.checkpoint(self.program.states[i], self._position())
                     saved_at = clock
         for i, run in self._going():
