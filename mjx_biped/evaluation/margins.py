@@ -23,9 +23,9 @@ class Stress(NamedTuple):
 
 STRESSES = (
     Stress("delay_s", "More delay", RANGES.delay_s[1], 0.005, 30, "{:.3f} s"),
-    Stress("mass_factor", "More mass", RANGES.mass_factor[1], 0.05, 30, "{:.0%} of its mass"),
+    Stress("mass_factor", "More mass", RANGES.mass_factor[1], 0.05, 30, "{:.0%}"),
     Stress("zero_offset_deg", "More offset", RANGES.zero_offset_deg, 0.5, 30, "{:.1f}°"),
-    Stress("torque_factor", "Less torque", RANGES.torque_factor[0], -0.05, 14, "{:.0%} of stall"),
+    Stress("torque_factor", "Less torque", RANGES.torque_factor[0], -0.05, 14, "{:.0%}"),
     Stress("floor_friction", "Less friction", RANGES.floor_friction[0], -0.03, 14, "{:.2f}"),
 )
 
