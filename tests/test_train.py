@@ -131,7 +131,9 @@ def test_a_failed_policy_is_not_exported(finished, tmp_path):
 
 def test_a_closed_terminal_loses_nothing(finished, tmp_path):
     folder, (terminal, its) = tmp_path / "run", pty.openpty()
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests may be under nohup
     process = subprocess.Popen(command("train", *FLAGS, "--out", folder), stdout=its, stderr=its)
+    signal.signal(signal.SIGHUP, inherited)
     os.close(its)
     while not run_folder.read_metrics(folder):
         os.read(terminal, 2**16)
