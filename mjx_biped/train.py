@@ -115,7 +115,7 @@ def _train(console: Console, driver: "Driver", stop: Callable[[], str]) -> "Summ
             driver.train(stop, show)
         summary = run.result()
         verdict = summary["verdict"]
-        if not (verdict and verdict["near_miss"] and driver.extend()):
+        if not (verdict and driver.extend(verdict)):
             return summary
         console.print(
             f"A near miss in {verdict['total_episodes']} episodes: "

@@ -27,7 +27,7 @@ def race(settings: Table, folder: str) -> None:
 
     with contextlib.suppress(RaceOver), contextlib.closing(driver):
         driver.train(look)
-        while (verdict := run.result()["verdict"]) and verdict["near_miss"] and driver.extend():
+        while (verdict := run.result()["verdict"]) and driver.extend(verdict):
             driver.train(look)
         kept = Policy.load(run.policy_path)
         referee.look(lambda: kept, driver.steps, run.timings_s["test"], last=True)

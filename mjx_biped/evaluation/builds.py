@@ -1,6 +1,7 @@
 """The walking test on each way in which a real build differs from its robot file."""
 
 import copy
+import functools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -116,13 +117,13 @@ class Miscalibrated:
     """A policy whose every joint moves too far or not far enough from the home pose."""
 
     def __init__(self, policy: Policy, largest_error: float, seed: int) -> None:
-        self._policy, self._largest_error, self._seed = policy, largest_error, seed
-        self.reset = policy.reset
+        self._policy, self.reset = policy, policy.reset
+        rng = np.random.default_rng([seed, 2])
+        self._scales = functools.cache(lambda shape: 1 + largest_error * rng.uniform(-1, 1, shape))
 
     def step(self, readings: Mapping[str, Any]) -> np.ndarray:
         away = self._policy.step(readings) - self._policy.home_pose
-        errors = np.random.default_rng([self._seed, 2]).uniform(-1, 1, away.shape)
-        return self._policy.home_pose + away * (1 + self._largest_error * errors)
+        return self._policy.home_pose + away * self._scales(away.shape)
 
 
 def judge_all(judge: WalkingTest, policy: Policy, seed: int) -> Iterator[dict[str, Any]]:

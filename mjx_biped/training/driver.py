@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from biped_runtime import Policy
+from biped_runtime.header import Verdict
 from mjx_biped import machine
 from mjx_biped.agents.replay import empty
 from mjx_biped.errors import TooLargeError
@@ -22,6 +23,7 @@ from mjx_biped.training.run import Notes, Run
 from mjx_biped.training.schedule import Schedule
 
 LOG_EVERY_S = 1.0
+POSITION = "iteration", "progress", "extension"  # what a checkpoint keeps of the schedule
 REFILL_SHARE = 0.25  # of replay, gathered before learning goes on without the old replay
 
 
@@ -59,7 +61,7 @@ class Driver:
         states = [self.loop.init(hyper, seed) for seed in self.seeds]
         if found := resume and checkpoints.whole(resume):
             self._notes = checkpoints.read_notes(last := found[-1])
-            for name in ("iteration", "progress", "extension"):
+            for name in POSITION:
                 setattr(self.schedule, name, self._notes[name])
             states = [checkpoints.restore(last, checkpoints.STATE, states[0])]
             if (last / checkpoints.REPLAY).exists():
@@ -127,9 +129,10 @@ class Driver:
                 run.log(self._row(run, totals[i]))
             run.end(status or "finished", self.steps, self.policy(i))
 
-    def extend(self) -> bool:
+    def extend(self, verdict: Verdict) -> bool:
         """After a near miss, adds half the budget for `train` to spend, if the settings allow."""
-        if allowed := self.schedule.extension < (self.config.loop.extensions or 0):
+        most = self.config.loop.extensions or 0
+        if allowed := verdict["near_miss"] and self.schedule.extension < most:
             self.schedule.extend()
         return allowed
 
@@ -149,9 +152,7 @@ class Driver:
         return [(i, run) for i, run in enumerate(self.runs) if not run.ending]
 
     def _position(self) -> Notes:
-        return {
-            name: getattr(self.schedule, name) for name in ("iteration", "progress", "extension")
-        }
+        return {name: getattr(self.schedule, name) for name in POSITION}
 
     def _row(self, run: Run, totals: Row) -> Row:
         """Of the `totals` since the last row, which it clears."""
